@@ -1,0 +1,1 @@
+//! Key derivation and sealing for veilrag.

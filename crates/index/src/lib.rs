@@ -1,0 +1,1 @@
+//! RaBitQ codes and their SIMD scan.

@@ -1,0 +1,1 @@
+//! Turns files, bundles and LightRAG directories into a corpus.

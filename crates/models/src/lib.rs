@@ -1,0 +1,1 @@
+//! The local models that veilrag runs.

@@ -1,0 +1,1 @@
+//! Batched Ring ORAM, without I/O.

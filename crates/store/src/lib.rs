@@ -1,0 +1,1 @@
+//! Where a veilrag vault's ciphertext lies.

@@ -1,0 +1,1 @@
+//! Same-shaped transactions over opaque blocks in an untrusted store.
