@@ -1,0 +1,123 @@
+//! A bundle: three JSON Lines tables, each with a matrix of one vector for each row.
+
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde::Deserialize;
+use serde_json::Value;
+use veilrag_graph::{Fragment, Vector};
+
+use super::assembly::{Assembly, Item, Passage};
+use crate::error::{Error, Fault};
+use crate::jsonl::{self, Line, Name, Strings};
+use crate::npy::{self, Matrix};
+use crate::progress::Progress;
+use crate::text;
+
+/// Each table and its matrix.
+pub(super) static FILES: [[&str; 2]; 3] = [
+    ["chunks.jsonl", "chunks.npy"],
+    ["entities.jsonl", "entities.npy"],
+    ["relations.jsonl", "relations.npy"],
+];
+
+/// Returns the rows and the dimension of their vectors.
+pub(super) fn read(
+    directory: &Path,
+    progress: &Progress<'_>,
+) -> Result<(Assembly, Option<usize>), Error> {
+    let matrices = FILES.iter().map(|[_, matrix]| Matrix::open(&directory.join(matrix)));
+    let matrices = matrices.collect::<Result<Vec<_>, _>>()?;
+    let dimension = npy::common_dimension(matrices.iter().filter_map(Matrix::dimension))?;
+
+    // Each table refers to those before it, so one thread reads them in turn.
+    let (tables, vectors) = rayon::join(
+        || read_tables(directory, &matrices, progress),
+        || {
+            let read = |matrix: &Matrix| matrix.map_rows(progress, |_, values| Vector::new(values));
+            matrices.par_iter().map(read).collect::<Vec<_>>()
+        },
+    );
+    let (mut assembly, items) = tables?;
+    for (items, vectors) in items.into_iter().zip(vectors) {
+        for (item, vector) in items.into_iter().zip(vectors?) {
+            assembly.attach(Some(item), vector);
+        }
+    }
+    Ok((assembly, dimension))
+}
+
+/// Also returns where each row of each table went.
+fn read_tables(
+    directory: &Path,
+    matrices: &[Matrix],
+    progress: &Progress<'_>,
+) -> Result<(Assembly, Vec<Vec<Item>>), Error> {
+    let mut assembly = Assembly::default();
+    let mut tables = Vec::new();
+    let adders = [add_chunk, add_entity, add_relation];
+    for (([table, _], matrix), add) in FILES.iter().zip(matrices).zip(adders) {
+        let path = directory.join(table);
+        let mut items = Vec::new();
+        jsonl::for_each_line(text::stream(&path, progress)?, &path, |line| {
+            add(&mut assembly, line).map(|item| items.push(item))
+        })?;
+        matrix.check_aligned(&path, items.len())?;
+        tables.push(items);
+    }
+    Ok((assembly, tables))
+}
+
+fn add_chunk(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
+    #[derive(Deserialize)]
+    struct Row<'a> {
+        #[serde(borrow)]
+        id: Name<'a>,
+        doc_id: Name<'a>,
+        file_path: Option<String>,
+        text: String,
+    }
+    let row: Row<'_> = line.parse()?;
+    assembly.add_chunk(Passage {
+        id: row.id.0.into_owned(),
+        document: row.doc_id.0.into_owned(),
+        path: row.file_path,
+        headings: String::new(),
+        text: row.text,
+    })
+}
+
+fn add_entity(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
+    #[derive(Deserialize)]
+    struct Row<'a> {
+        #[serde(borrow)]
+        name: Name<'a>,
+        r#type: String,
+        description: String,
+        source_ids: Vec<Name<'a>>,
+    }
+    let row: Row<'_> = line.parse()?;
+    let source_ids = row.source_ids.iter().map(|id| &*id.0);
+    let fragment = assembly.fragment(row.r#type, row.description, source_ids)?;
+    assembly.add_entity(&row.name.0, fragment)
+}
+
+fn add_relation(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
+    #[derive(Deserialize)]
+    struct Row<'a> {
+        #[serde(borrow)]
+        source: Name<'a>,
+        target: Name<'a>,
+        keywords: Strings,
+        description: String,
+        weight: Value,
+        source_ids: Vec<Name<'a>>,
+    }
+    let row: Row<'_> = line.parse()?;
+    let quoted = || row.weight.as_str()?.trim().parse().ok();
+    let weight = row.weight.as_f64().or_else(quoted).unwrap_or(f64::NAN);
+    let source_ids = row.source_ids.iter().map(|id| &*id.0);
+    let keywords = row.keywords.into_vec().join(",");
+    let fragment = assembly.fragment(keywords, row.description, source_ids)?;
+    assembly.add_relation([&row.source.0, &row.target.0], Fragment { weight, ..fragment })
+}

@@ -1,0 +1,191 @@
+//! JSON Lines, one row at a time.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+use std::fmt;
+use std::io::BufRead;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+use serde::Deserialize;
+use serde::de::{self, Deserializer, Visitor};
+
+use crate::error::{COPY_AGAIN, Error, Fault, Place};
+use crate::limits::MAX_LINE_BYTES;
+
+/// A line that is not blank.
+pub(crate) struct Line<'a> {
+    /// Counted from 1, blank lines included.
+    pub number: u64,
+    text: &'a str,
+    standard: OnceCell<String>,
+}
+
+/// Shows `visit` each row, and places any fault that it finds at that row's line.
+pub(crate) fn for_each_line(
+    mut reader: impl BufRead,
+    path: &Path,
+    mut visit: impl FnMut(&Line<'_>) -> Result<(), Fault>,
+) -> Result<(), Error> {
+    let mut bytes = Vec::new();
+    for number in 1.. {
+        bytes.clear();
+        let mut bounded = std::io::Read::take(&mut reader, MAX_LINE_BYTES + 1);
+        if bounded.read_until(b'\n', &mut bytes).map_err(Error::io(path))? == 0 {
+            break;
+        }
+        let visited = row_text(&bytes).and_then(|text| match text {
+            "" => Ok(()),
+            _ => visit(&Line { number, text, standard: OnceCell::new() }),
+        });
+        visited.map_err(|fault| fault.at(Place::Line(path.to_owned(), number)))?;
+    }
+    Ok(())
+}
+
+impl Line<'_> {
+    /// Reads the row as a `T`, which may borrow from it.
+    pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Fault> {
+        // serde would also take an array for a struct, field by field.
+        if !self.text.starts_with('{') {
+            return Err(Fault::new("the row is not a JSON object", ONE_OBJECT_A_LINE));
+        }
+        serde_json::from_str(self.text)
+            .or_else(|_| serde_json::from_str(self.standard.get_or_init(|| standardise(self.text))))
+            .map_err(|error| explain(&error))
+    }
+}
+
+/// A name or an id, which exporters write as a string or as a number.
+pub(crate) struct Name<'a>(pub Cow<'a, str>);
+
+/// A list of strings. A lone string is a list of one.
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "keywords must be a string or a list of strings")]
+pub(crate) enum Strings {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl Strings {
+    pub fn into_vec(self) -> Vec<String> {
+        match self {
+            Self::One(string) => vec![string],
+            Self::Many(strings) => strings,
+        }
+    }
+}
+
+impl<'de: 'a, 'a> Deserialize<'de> for Name<'a> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(NameVisitor).map(Name)
+    }
+}
+
+struct NameVisitor;
+
+impl<'de> Visitor<'de> for NameVisitor {
+    type Value = Cow<'de, str>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a string or a number")
+    }
+
+    fn visit_borrowed_str<E>(self, name: &'de str) -> Result<Self::Value, E> {
+        Ok(name.into())
+    }
+
+    fn visit_str<E>(self, name: &str) -> Result<Self::Value, E> {
+        Ok(name.to_owned().into())
+    }
+
+    fn visit_u64<E>(self, number: u64) -> Result<Self::Value, E> {
+        Ok(number.to_string().into())
+    }
+
+    fn visit_i64<E>(self, number: i64) -> Result<Self::Value, E> {
+        Ok(number.to_string().into())
+    }
+
+    fn visit_f64<E: de::Error>(self, number: f64) -> Result<Self::Value, E> {
+        if number.abs() < 1e15 {
+            Ok(number.to_string().into())
+        } else {
+            Err(E::custom("a number this long loses digits unless it is in quotes"))
+        }
+    }
+}
+
+const ONE_OBJECT_A_LINE: &str = "write one whole JSON object on each line";
+
+fn row_text(bytes: &[u8]) -> Result<&str, Fault> {
+    if bytes.len() as u64 > MAX_LINE_BYTES {
+        let cause = format!("the line is over the limit of {} MiB", MAX_LINE_BYTES >> 20);
+        return Err(Fault::new(cause, "split it into smaller rows"));
+    }
+    match str::from_utf8(bytes) {
+        // Files joined end to end bring their byte-order marks along.
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').trim()),
+        Err(error) if error.error_len().is_none() => Err(cut_short()),
+        Err(_) => Err(Fault::new("the line is not UTF-8", "save the file as UTF-8")),
+    }
+}
+
+fn cut_short() -> Fault {
+    Fault::new(
+        "the row stops before its closing brace",
+        "keep each row on one line, or if the file was cut short, copy it again",
+    )
+}
+
+/// Rewrites what Python's `json` writes and serde refuses: half a surrogate pair becomes
+/// U+FFFD, and a number that is not finite becomes null.
+fn standardise(row: &str) -> String {
+    static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
+        let pair = r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
+        let half = r"\\u[dD][89a-fA-F][[:xdigit:]]{2}";
+        Regex::new(&format!(r#"{pair}|({half})|\\.|"|(NaN|-?Infinity)"#)).expect("a valid pattern")
+    });
+    let mut in_string = false;
+    let rewritten = SPELLINGS.replace_all(row, |found: &Captures<'_>| {
+        in_string ^= &found[0] == "\"";
+        match (found.get(1), found.get(2)) {
+            (Some(_), _) => r"\ufffd".to_owned(),
+            (_, Some(_)) if !in_string => "null".to_owned(),
+            _ => found[0].to_owned(),
+        }
+    });
+    rewritten.into_owned()
+}
+
+fn explain(error: &serde_json::Error) -> Fault {
+    // serde saw this line alone, so its own line number is always 1.
+    let cause = error.to_string().replace(" at line 1 column ", " at column ");
+    match error.classify() {
+        serde_json::error::Category::Eof => cut_short(),
+        serde_json::error::Category::Data => Fault::new(cause, "mend the row or remove it"),
+        serde_json::error::Category::Syntax => Fault::new(cause, ONE_OBJECT_A_LINE),
+        serde_json::error::Category::Io => Fault::new(cause, COPY_AGAIN),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_what_serde_refuses_is_rewritten() {
+        assert_eq!(
+            standardise(r#"{"a": "\udc9a \ud83d\ude00 \\udc9a \" NaN", "b": [NaN, -Infinity]}"#),
+            r#"{"a": "\ufffd \ud83d\ude00 \\udc9a \" NaN", "b": [null, null]}"#
+        );
+    }
+
+    #[test]
+    fn an_endless_line_is_refused_at_the_limit() {
+        let endless = std::io::BufReader::new(std::io::repeat(b'x'));
+        let error = for_each_line(endless, Path::new("rows"), |_| Ok(())).unwrap_err();
+        assert!(error.to_string().starts_with("rows, line 1: the line is over the limit"));
+    }
+}
