@@ -12,6 +12,9 @@
 //! # Ok::<(), veilrag_models::Error>(())
 //! ```
 
+// Inlining decides which instructions a loop may use: see `simd::vectorized`.
+#![allow(clippy::inline_always)]
+
 mod bert;
 mod embedder;
 mod error;

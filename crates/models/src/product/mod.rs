@@ -3,7 +3,6 @@
 
 mod float32;
 mod int8;
-mod rotation;
 
 use std::borrow::Cow;
 
@@ -53,5 +52,38 @@ impl Linear<'_> {
 
     fn outputs(&self) -> usize {
         self.bias.len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Repeatable values between -1 and 1.
+    pub fn noise(count: usize, seed: usize) -> Vec<f32> {
+        (0..count).map(|index| ((index * index + seed) as f64).sin() as f32).collect()
+    }
+
+    #[test]
+    fn both_precisions_compute_the_affine_map_despite_an_outlier() {
+        let (inputs, outputs, rows) = (200, 37, 5);
+        let linear =
+            Linear { weights: noise(inputs * outputs, 1).into(), bias: noise(outputs, 2).into() };
+        let mut input = noise(inputs * rows, 3);
+        input[7] = 60.0;
+        input[inputs..2 * inputs].fill(0.0);
+
+        for (precision, tolerance) in [(Precision::Float32, 1e-5), (Precision::Int8, 2e-2)] {
+            let mut output = vec![f32::NAN; outputs * rows];
+            precision.prepare(&linear).apply(&input, &mut output);
+            for (row, output) in input.chunks(inputs).zip(output.chunks(outputs)) {
+                let length = row.iter().map(|x| x * x).sum::<f32>().sqrt();
+                for (index, weights) in linear.weights.chunks(inputs).enumerate() {
+                    let dot = row.iter().zip(weights).map(|(x, w)| x * w).sum::<f32>();
+                    let error = (output[index] - dot - linear.bias[index]).abs();
+                    assert!(error <= tolerance * length, "{precision:?} is off by {error}");
+                }
+            }
+        }
     }
 }
