@@ -1,0 +1,103 @@
+//! The root key at rest: sealed under two secrets, neither of which opens it alone.
+
+use serde::{Deserialize, Serialize};
+use zeroize::Zeroizing;
+
+use crate::{Cipher, Entropy, Label, Place, Secret, Stream, TAG_BYTES, WriteId};
+
+/// The two secrets that together open a vault.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Credentials {
+    /// The user's share.
+    pub user: Secret,
+    /// The engine's share.
+    pub engine: Secret,
+}
+
+/// Whose credentials a wrap answers to. A vault keeps a list of wraps of one root key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Holder {
+    /// A user together with an engine.
+    Engine,
+}
+
+/// A root key sealed for one holder. It is safe to store in the open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeyWrap {
+    holder: Holder,
+    #[serde(with = "hex")]
+    id: WriteId,
+    #[serde(with = "hex")]
+    sealed: [u8; 32 + TAG_BYTES],
+}
+
+/// The credentials open none of the wraps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the secret does not open this vault")]
+pub struct WrongKey;
+
+impl Credentials {
+    /// Draws both secrets.
+    pub fn generate(entropy: &mut dyn Entropy) -> Self {
+        Self { user: entropy.secret(), engine: entropy.secret() }
+    }
+
+    /// Seals `root` for these credentials and this tenant.
+    pub fn wrap(&self, tenant: &str, root: &Secret, entropy: &mut dyn Entropy) -> KeyWrap {
+        let id = Stream::new(&entropy.secret()).write_id();
+        let mut sealed = [0; 32 + TAG_BYTES];
+        self.cipher(tenant, &id).seal(Place(0, 0), root.expose(), &mut sealed);
+        KeyWrap { holder: Holder::Engine, id, sealed }
+    }
+
+    /// The root key, from whichever of `wraps` was made for these credentials.
+    pub fn unwrap(&self, tenant: &str, wraps: &[KeyWrap]) -> Result<Secret, WrongKey> {
+        let open = |wrap: &KeyWrap| {
+            let mut sealed = Zeroizing::new(wrap.sealed);
+            let root = self.cipher(tenant, &wrap.id).open(Place(0, 0), &mut *sealed).ok()?;
+            Some(Secret::from_bytes(*root.first_chunk()?))
+        };
+        wraps.iter().filter(|wrap| wrap.holder == Holder::Engine).find_map(open).ok_or(WrongKey)
+    }
+
+    fn cipher(&self, tenant: &str, id: &WriteId) -> Cipher {
+        let both = Zeroizing::new([*self.user.expose(), *self.engine.expose()]);
+        Cipher::new(&Secret::extract(tenant.as_bytes(), both.as_flattened(), Label::Wrap, &[id]))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::SystemEntropy;
+
+    #[test]
+    fn opening_needs_both_secrets_and_the_tenant() {
+        let entropy = &mut SystemEntropy;
+        let (root, owner) = (entropy.secret(), Credentials::generate(entropy));
+        let wraps = [owner.wrap("clinic", &root, entropy)];
+
+        assert_eq!(owner.unwrap("clinic", &wraps), Ok(root));
+        assert_eq!(owner.unwrap("bank", &wraps), Err(WrongKey));
+        for stranger in [
+            Credentials { user: entropy.secret(), ..owner.clone() },
+            Credentials { engine: entropy.secret(), ..owner.clone() },
+        ] {
+            assert_eq!(stranger.unwrap("clinic", &wraps), Err(WrongKey));
+        }
+    }
+
+    #[test]
+    fn a_further_wrap_lets_a_new_engine_in() {
+        let entropy = &mut SystemEntropy;
+        let (root, old) = (entropy.secret(), Credentials::generate(entropy));
+        let new = Credentials { engine: entropy.secret(), ..old.clone() };
+        let wraps = [old.wrap("clinic", &root, entropy), new.wrap("clinic", &root, entropy)];
+        let stored: Vec<KeyWrap> =
+            serde_json::from_str(&serde_json::to_string(&wraps).unwrap()).unwrap();
+
+        assert_eq!(old.unwrap("clinic", &stored).as_ref(), Ok(&root));
+        assert_eq!(new.unwrap("clinic", &stored).as_ref(), Ok(&root));
+    }
+}

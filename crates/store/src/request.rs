@@ -1,0 +1,93 @@
+//! What is asked of a store, and the answers of one whose areas are plain bytes.
+
+use std::ops::Range;
+
+use crate::Error;
+
+/// A row of equal cells.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Area {
+    /// Lower-case ASCII letters, digits and hyphens.
+    pub name: String,
+    /// The size of a slot.
+    pub slot_bytes: usize,
+    /// How many slots make a cell.
+    pub cell_slots: usize,
+}
+
+/// A cell, and a slot within it.
+pub type Slot = (u32, u8);
+
+/// Slots to read from one area.
+#[derive(Clone, Copy, Debug)]
+pub struct Gather<'a> {
+    /// Where they lie.
+    pub area: &'a Area,
+    /// The slots of all groups, end to end.
+    pub slots: &'a [Slot],
+    /// How many slots each group has: at least one.
+    pub groups: &'a [u8],
+}
+
+/// Cells to replace in one area.
+#[derive(Clone, Copy, Debug)]
+pub struct Put<'a> {
+    /// Where they lie.
+    pub area: &'a Area,
+    /// Which they are.
+    pub cells: &'a [u32],
+    /// Their contents, end to end.
+    pub bytes: &'a [u8],
+}
+
+impl Area {
+    /// The size of a cell.
+    pub fn cell_bytes(&self) -> usize {
+        self.slot_bytes * self.cell_slots
+    }
+
+    pub(crate) fn missing(&self) -> Error {
+        Error::Missing { area: self.name.clone() }
+    }
+
+    /// Joins neighbouring `cells`, so that each run takes one call to the system. Gives each
+    /// run's offset in the area, and its range in the cells' contents laid end to end.
+    pub(crate) fn runs(&self, cells: &[u32]) -> impl Iterator<Item = (usize, Range<usize>)> {
+        let mut end = 0;
+        cells.chunk_by(|&a, &b| a.checked_add(1) == Some(b)).map(move |run| {
+            let start = end;
+            end += run.len() * self.cell_bytes();
+            (run[0] as usize * self.cell_bytes(), start..end)
+        })
+    }
+}
+
+impl Gather<'_> {
+    /// The size of the reply.
+    pub fn reply_bytes(&self) -> usize {
+        self.groups.len() * self.area.slot_bytes
+    }
+
+    /// The reply, given all the `contents` of the area.
+    pub(crate) fn answer(&self, contents: &[u8]) -> Result<Vec<u8>, Error> {
+        let size = self.area.slot_bytes;
+        let locate = |&(cell, slot): &Slot| {
+            let start = cell as usize * self.area.cell_bytes() + usize::from(slot) * size;
+            contents.get(start..start + size).ok_or_else(|| self.area.missing())
+        };
+        let slots: Vec<&[u8]> = self.slots.iter().map(locate).collect::<Result<_, _>>()?;
+        let mut reply = vec![0; self.reply_bytes()];
+        let mut next = 0;
+        for (sum, &count) in reply.chunks_exact_mut(size).zip(self.groups) {
+            for _ in 0..count {
+                // Slots are scattered, so each one would otherwise wait for memory in turn.
+                if let Some(later) = slots.get(next + 8) {
+                    crate::mapping::prefetch(later);
+                }
+                sum.iter_mut().zip(slots[next]).for_each(|(sum, byte)| *sum ^= byte);
+                next += 1;
+            }
+        }
+        Ok(reply)
+    }
+}
