@@ -1,0 +1,212 @@
+//! The layout joined to contents and keys.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use veilrag_crypto::{Forged, Stream};
+
+use crate::keys::WriteKeys;
+use crate::layout::Layout;
+use crate::plan::Probe;
+use crate::{BlockId, Fetch, Geometry};
+
+/// The engine's side of one Ring ORAM. The crate's documentation gives the order of calls.
+///
+/// After [`Forged`], or a reply that never came, it is spent: go back to the last durable
+/// state, and do not read from that again before a rebuild.
+pub struct Oram {
+    pub(crate) layout: Layout,
+    pub(crate) keys: WriteKeys,
+    /// The blocks of the stash and of drained buckets.
+    pub(crate) contents: FxHashMap<BlockId, Box<[u8]>>,
+}
+
+/// Sealed buckets for the store.
+#[derive(Default)]
+#[must_use = "the cells must be written"]
+pub struct Cells {
+    /// Where each goes.
+    pub cells: Vec<u32>,
+    /// Their slots, end to end.
+    pub bytes: Vec<u8>,
+}
+
+impl Oram {
+    /// The public dimensions.
+    pub fn geometry(&self) -> Geometry {
+        self.layout.geometry
+    }
+
+    /// Exactly `count` distinct blocks: the `wanted` ones, then others at random. `None` if too
+    /// many are wanted. Padding with real reads gives every batch the same work to do.
+    pub fn pad(&self, wanted: &[BlockId], count: u32, stream: &mut Stream) -> Option<Vec<BlockId>> {
+        let (count, blocks) = (count as usize, self.geometry().blocks());
+        assert!(count <= blocks as usize && wanted.iter().all(|&block| block < blocks));
+        let mut seen = FxHashSet::default();
+        seen.reserve(count);
+        let mut batch: Vec<_> = wanted.iter().copied().filter(|&id| seen.insert(id)).collect();
+        while batch.len() < count {
+            batch.extend(Some(stream.below(blocks)).filter(|&id| seen.insert(id)));
+        }
+        (batch.len() == count).then_some(batch)
+    }
+
+    /// Asks for one slot from each bucket on the paths of a `batch` from [`Oram::pad`].
+    pub fn read(&mut self, batch: &[BlockId], stream: &mut Stream) -> Fetch {
+        self.layout.read(batch, stream)
+    }
+
+    /// Verifies the whole of `reply`, and only then takes in its blocks.
+    ///
+    /// Any change to the reply fails it, and none ends the work early, so neither the verdict
+    /// nor its time says which slots were real.
+    pub fn absorb(&mut self, fetch: &Fetch, reply: &mut [u8]) -> Result<(), Forged> {
+        let (block_bytes, slot_bytes) =
+            (self.geometry().block_bytes(), self.geometry().slot_bytes());
+        if reply.len() != fetch.groups().len() * slot_bytes {
+            return Err(Forged);
+        }
+        let (zeros, mut dummy) = (vec![0; block_bytes], vec![0; slot_bytes]);
+        let mut found = Vec::with_capacity(fetch.groups().len());
+        let mut probes = fetch.probes.iter();
+        let mut authentic = true;
+        for (sum, &count) in reply.chunks_exact_mut(slot_bytes).zip(fetch.groups()) {
+            let mut real = None;
+            for &Probe { bucket, write, slot, block } in probes.by_ref().take(count.into()) {
+                let key = self.keys.of(write, bucket);
+                if let Some(block) = block {
+                    real = Some((key, slot, block));
+                } else {
+                    key.seal(slot, &zeros, &mut dummy);
+                    sum.iter_mut().zip(&dummy).for_each(|(sum, byte)| *sum ^= byte);
+                }
+            }
+            authentic &= match real {
+                Some((key, slot, block)) => {
+                    key.open(slot, sum).map(|contents| found.push((block, &*contents))).is_ok()
+                }
+                None => sum.iter().fold(0, |bits, byte| bits | byte) == 0,
+            };
+        }
+        if !authentic {
+            return Err(Forged);
+        }
+        self.contents.extend(found.into_iter().map(|(block, contents)| (block, contents.into())));
+        Ok(())
+    }
+
+    /// A block that this transaction has read.
+    pub fn block(&self, block: BlockId) -> &[u8] {
+        &self.contents[&block]
+    }
+
+    /// Changes a block that this transaction has read.
+    pub fn replace(&mut self, block: BlockId, contents: &[u8]) {
+        self.contents.get_mut(&block).expect("the block was read").copy_from_slice(contents);
+    }
+
+    /// Starts the eviction: asks for Z slots from each bucket that it will rewrite.
+    pub fn drain(&mut self, stream: &mut Stream) -> Fetch {
+        self.layout.drain(stream)
+    }
+
+    /// Ends the eviction: refills, shuffles and seals the drained buckets under a fresh key.
+    pub fn refill(&mut self, stream: &mut Stream) -> Cells {
+        let buckets = self.advance(stream);
+        let bucket_bytes = self.geometry().bucket_bytes();
+        let mut bytes = vec![0; buckets.len() * bucket_bytes];
+        for (&id, sealed) in buckets.iter().zip(bytes.chunks_exact_mut(bucket_bytes)) {
+            self.seal_bucket(id, sealed, |block, out| out.copy_from_slice(self.block(block)));
+        }
+        self.forget(&buckets);
+        Cells { cells: self.cells_of(buckets), bytes }
+    }
+
+    /// Repeats a [`Oram::read`] from its stream, given what its blocks held at the commit.
+    pub fn replay_read(&mut self, batch: &[BlockId], contents: &[u8], stream: &mut Stream) {
+        let _ = self.layout.read(batch, stream);
+        let blocks = contents.chunks_exact(self.geometry().block_bytes());
+        self.contents.extend(batch.iter().zip(blocks).map(|(&id, block)| (id, block.into())));
+    }
+
+    /// Repeats a [`Oram::drain`] and a [`Oram::refill`] from their stream. It seals nothing.
+    pub fn replay_eviction(&mut self, stream: &mut Stream) {
+        let _ = self.layout.drain(stream);
+        let buckets = self.advance(stream);
+        self.forget(&buckets);
+    }
+
+    /// The cells that hold `subtrees`, between transactions. Reading them whole shows no leaf.
+    pub fn sweep(&self, subtrees: Range<u32>) -> Vec<u32> {
+        self.cells_of(self.geometry().buckets_of(subtrees))
+    }
+
+    /// Verifies every slot of a [sweep](Oram::sweep), spent and dummy ones too, then gives each
+    /// block of those subtrees to `sink`.
+    pub fn absorb_sweep(
+        &self,
+        subtrees: Range<u32>,
+        reply: &mut [u8],
+        sink: &mut dyn FnMut(BlockId, &[u8]),
+    ) -> Result<(), Forged> {
+        let geometry = self.geometry();
+        let ids: Vec<_> = geometry.buckets_of(subtrees.clone()).collect();
+        let verify = |(sealed, &id): (&mut [u8], &u32)| {
+            let key = self.keys.of(self.layout.buckets[id as usize].write, id);
+            let mut slots = (0..).zip(sealed.chunks_exact_mut(geometry.slot_bytes()));
+            slots.all(|(slot, sealed)| key.open(slot, sealed).is_ok())
+        };
+        if reply.len() != ids.len() * geometry.bucket_bytes()
+            || !reply.par_chunks_exact_mut(geometry.bucket_bytes()).zip(&ids).all(verify)
+        {
+            return Err(Forged);
+        }
+        for (opened, &id) in reply.chunks_exact(geometry.bucket_bytes()).zip(&ids) {
+            for (slot, block) in self.layout.buckets[id as usize].blocks() {
+                let start = usize::from(slot) * geometry.slot_bytes();
+                sink(block, &opened[start..start + geometry.block_bytes()]);
+            }
+        }
+        for &block in subtrees.flat_map(|subtree| &self.layout.waiting[subtree as usize]) {
+            sink(block, self.block(block));
+        }
+        Ok(())
+    }
+
+    /// How many blocks the stash holds.
+    pub fn stash_blocks(&self) -> usize {
+        self.contents.len()
+    }
+
+    /// Seals every slot of a bucket, with `fill` giving the contents of its blocks.
+    pub(crate) fn seal_bucket(&self, id: u32, out: &mut [u8], fill: impl Fn(BlockId, &mut [u8])) {
+        let (geometry, bucket) = (self.geometry(), &self.layout.buckets[id as usize]);
+        let key = self.keys.of(bucket.write, id);
+        let mut blocks = bucket.blocks().peekable();
+        let mut contents = vec![0; geometry.block_bytes()];
+        for (slot, sealed) in (0..).zip(out.chunks_exact_mut(geometry.slot_bytes())) {
+            contents.fill(0);
+            if let Some((_, block)) = blocks.next_if(|&(real, _)| real == slot) {
+                fill(block, &mut contents);
+            }
+            key.seal(slot, &contents, sealed);
+        }
+    }
+
+    fn advance(&mut self, stream: &mut Stream) -> Vec<u32> {
+        let buckets = self.layout.refill(stream);
+        self.keys.renew(self.layout.latest_write(), stream.write_id());
+        buckets
+    }
+
+    fn forget(&mut self, buckets: &[u32]) {
+        for (_, block) in buckets.iter().flat_map(|&id| self.layout.buckets[id as usize].blocks()) {
+            self.contents.remove(&block);
+        }
+    }
+
+    fn cells_of(&self, buckets: impl IntoIterator<Item = u32>) -> Vec<u32> {
+        buckets.into_iter().map(|id| self.layout.buckets[id as usize].cell).collect()
+    }
+}
