@@ -16,7 +16,7 @@ use crate::Error;
 use crate::files::{FILE_NAMES, sha256};
 
 /// How long the hub may stay silent. A slow download that keeps moving is never cut off.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_mins(2);
 
 /// One revision of a model, down to its bytes.
 pub(crate) struct PinnedModel {

@@ -23,26 +23,14 @@ pub(super) struct Quantized<Level> {
 
 impl Quantized<i8> {
     pub fn weights(rows: &[f32], width: usize) -> Self {
-        let Quantized { levels, scales, depth } = Quantized::new(
-            rows,
-            width,
-            0,
-            #[inline(always)]
-            |row| largest(row).max(largest_pair(row)),
-        );
+        let Quantized { levels, scales, depth } = Quantized::new(rows, width, 0, largest_or_pair);
         Self { levels: bytemuck::cast_vec(levels), scales, depth }
     }
 }
 
 impl Quantized<u8> {
     pub fn states(rows: &[f32], width: usize) -> Self {
-        Self::new(
-            rows,
-            width,
-            STATE_ZERO,
-            #[inline(always)]
-            |row| largest(row),
-        )
+        Self::new(rows, width, STATE_ZERO, largest)
     }
 
     /// Scales each rotated row so that its `peak` is the largest level, and adds `zero`.
@@ -76,9 +64,9 @@ fn largest(row: &[f32]) -> f32 {
     f32::from_bits(row.iter().fold(0, |peak, value| peak.max(value.abs().to_bits())))
 }
 
-/// The largest sum of a pair. Rounding takes a sum of 127 to at most 128.
+/// The largest weight or sum of a pair. Rounding takes a sum of 127 to at most 128.
 #[inline(always)]
-fn largest_pair(row: &[f32]) -> f32 {
+fn largest_or_pair(row: &[f32]) -> f32 {
     let sums = row.as_chunks().0.iter().map(|[first, second]| (first + second).abs().to_bits());
-    f32::from_bits(sums.fold(0, u32::max))
+    f32::from_bits(sums.fold(0, u32::max)).max(largest(row))
 }
