@@ -101,9 +101,11 @@ impl Oram {
         &self.contents[&block]
     }
 
-    /// Changes a block that this transaction has read.
+    /// Changes a block that this transaction has read. Short contents are padded with zeros.
     pub fn replace(&mut self, block: BlockId, contents: &[u8]) {
-        self.contents.get_mut(&block).expect("the block was read").copy_from_slice(contents);
+        let stashed = self.contents.get_mut(&block).expect("the block was read");
+        stashed.fill(0);
+        stashed[..contents.len()].copy_from_slice(contents);
     }
 
     /// Starts the eviction: asks for Z slots from each bucket that it will rewrite.
@@ -130,9 +132,9 @@ impl Oram {
         self.contents.extend(batch.iter().zip(blocks).map(|(&id, block)| (id, block.into())));
     }
 
-    /// Repeats a [`Oram::drain`] and a [`Oram::refill`] from their stream. It seals nothing.
-    pub fn replay_eviction(&mut self, stream: &mut Stream) {
-        let _ = self.layout.drain(stream);
+    /// Repeats a [`Oram::refill`] from its stream, after a [`Oram::drain`] that was not sent.
+    /// It seals nothing, so it uses no nonce again.
+    pub fn replay_refill(&mut self, stream: &mut Stream) {
         let buckets = self.advance(stream);
         self.forget(&buckets);
     }

@@ -140,7 +140,8 @@ proptest! {
                 let contents: Vec<u8> = batch.iter().flat_map(|id| model[id].clone()).collect();
                 replica.replay_read(&batch, &contents, &mut stream);
             }
-            replica.replay_eviction(&mut stream);
+            let _ = replica.drain(&mut stream);
+            replica.replay_refill(&mut stream);
             prop_assert!(snapshot(&replica) == snapshot(&oram));
         }
         prop_assert_eq!(server.sweep(&oram), Ok(model));

@@ -1,1 +1,60 @@
 //! Same-shaped transactions over opaque blocks in an untrusted store.
+//!
+//! A [`Vault`] keeps a few ORAM trees of blocks, and a resident state that its caller holds in
+//! memory. It knows nothing of what either means.
+//!
+//! Invariants:
+//! - Every transaction makes the rounds of the [`Shape`], then one eviction and one commit.
+//!   Each request leaves a fixed time after the reply before it.
+//! - The [`Anchor`] is marked open before the first leaf is shown. A vault found open is rebuilt
+//!   before it is read, so no leaf is shown twice.
+//! - A commit writes only to cells that the last commit does not use, and happens when the
+//!   anchor moves. The anchor names the newest write, which names all that it depends on.
+//! - Every write is sealed under a key drawn for it alone.
+//! - After any failure within a transaction the handle is spent.
+
+#![forbid(unsafe_code)]
+
+mod anchor;
+mod engine;
+mod epoch;
+mod error;
+mod journal;
+mod pace;
+mod rebuild;
+mod sealed;
+mod shape;
+mod shuffle;
+mod vault;
+
+use std::sync::Arc;
+
+pub use anchor::{Anchor, AnchorError, AnchorState, FileAnchor, MemoryAnchor};
+pub use epoch::scheme;
+pub use error::Error;
+pub use journal::Resident;
+pub use pace::{Clock, SystemClock};
+pub use rebuild::Blueprint;
+pub use shape::{RoundShape, Shape, TreeShape};
+pub use vault::{BlockWrite, Statistics, Transaction, Vault};
+pub use veilrag_oblivious::BlockId;
+
+/// Everything outside a vault that it depends on.
+pub struct Environment {
+    /// Holds the ciphertext, and is not trusted.
+    pub store: Arc<dyn veilrag_store::Store>,
+    /// Says which ciphertext is current, and is trusted.
+    pub anchor: Arc<dyn Anchor>,
+    /// Times the gaps between requests.
+    pub clock: Arc<dyn Clock>,
+    /// Seeds each transaction and each rebuild.
+    pub entropy: Box<dyn veilrag_crypto::Entropy>,
+    /// About how much plaintext a rebuild may hold at once. It parks the rest in the store.
+    pub rebuild_bytes: usize,
+}
+
+/// Told the work done so far and the work in all, in one unit.
+pub type Progress<'a> = &'a (dyn Fn(u64, u64) + Sync);
+
+/// Takes a block and its contents.
+pub type BlockSink<'a> = &'a mut dyn FnMut(BlockId, &[u8]);

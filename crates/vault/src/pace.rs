@@ -1,0 +1,86 @@
+//! Keeps the gaps between a transaction's requests from showing the work done in them.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// Time, as a vault needs it.
+pub trait Clock: Send + Sync {
+    /// The time since some fixed moment.
+    fn now(&self) -> Duration;
+    /// Returns as soon after `deadline` as it can.
+    fn wait_until(&self, deadline: Duration);
+}
+
+/// The system's monotonic clock.
+pub struct SystemClock(Instant);
+
+impl Default for SystemClock {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Clock for SystemClock {
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+
+    fn wait_until(&self, deadline: Duration) {
+        // Waking from sleep is late by an amount that depends on how long the sleep was.
+        const SPIN: Duration = Duration::from_millis(2);
+        std::thread::sleep(deadline.saturating_sub(self.now() + SPIN));
+        while self.now() < deadline {
+            std::hint::spin_loop();
+        }
+    }
+}
+
+/// Adds up an allowance for the work since the last reply, from public sizes alone, and holds
+/// the next request until that much time has passed.
+///
+/// The rates are about twice what the work takes on a 2021 server core.
+pub(crate) struct Pacer {
+    clock: Arc<dyn Clock>,
+    replied_at: Option<Duration>,
+    allowance: Duration,
+    pub(crate) gaps: u64,
+    pub(crate) overruns: u64,
+}
+
+impl Pacer {
+    pub(crate) fn new(clock: Arc<dyn Clock>) -> Self {
+        Self { clock, replied_at: None, allowance: Duration::ZERO, gaps: 0, overruns: 0 }
+    }
+
+    pub(crate) fn replied(&mut self) {
+        self.replied_at = Some(self.clock.now());
+        self.allowance = Duration::from_micros(150);
+    }
+
+    pub(crate) fn allow_micros(&mut self, micros: u32) {
+        self.allowance += Duration::from_micros(micros.into());
+    }
+
+    /// For choosing `slots`.
+    pub(crate) fn allow_planning(&mut self, slots: usize) {
+        self.allowance += Duration::from_nanos(150 * slots as u64);
+    }
+
+    /// For sealing or opening `slots`, of `bytes` in all.
+    pub(crate) fn allow_cipher(&mut self, slots: usize, bytes: usize) {
+        self.allowance += Duration::from_nanos((200 * slots + bytes / 2) as u64);
+    }
+
+    /// Waits out the gap. Work that overran waits for the next multiple of its allowance, so
+    /// that the store learns no more than which multiple it was. A transaction's first request
+    /// follows no reply, and leaves at once.
+    pub(crate) fn release(&mut self) {
+        if let Some(replied_at) = self.replied_at.take() {
+            let taken = self.clock.now().saturating_sub(replied_at);
+            let multiple = taken.as_nanos().div_ceil(self.allowance.as_nanos()).max(1) as u32;
+            self.gaps += 1;
+            self.overruns += u64::from(multiple > 1);
+            self.clock.wait_until(replied_at + self.allowance * multiple);
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! Writes a vault afresh, under new positions and keys, beside the old one.
+//!
+//! The old epoch is untouched until the anchor names the new one, so a crash at any point
+//! leaves one of them whole. The next rebuild clears away the other.
+
+use std::cell::RefCell;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use veilrag_crypto::{Label, Secret, Stream};
+use veilrag_oblivious::{BlockId, Builder, Cells, Geometry, Oram};
+use veilrag_store::Store;
+
+use crate::engine::{Engine, fresh_anchor, windows};
+use crate::epoch::{Epoch, fingerprint, vault_prefix};
+use crate::journal::State;
+use crate::pace::Pacer;
+use crate::sealed::put;
+use crate::shuffle::Shuffle;
+use crate::{AnchorState, Environment, Error, Progress, Resident, Shape};
+
+/// What a rebuild is to write.
+pub struct Blueprint<'a> {
+    /// The new shape, whose `resident_bytes` covers the resident state.
+    pub shape: &'a Shape,
+    /// The new resident state.
+    pub resident: &'a Resident,
+    /// Given a tree, a block and its contents, may change them. They start as the block's old
+    /// contents if its tree had it at the same size, and otherwise as zeros.
+    pub edit: &'a (dyn Fn(usize, BlockId, &mut [u8]) + Sync),
+}
+
+/// Writes the first epoch of a vault whose anchor is still empty.
+pub(crate) fn create(
+    mut environment: Environment,
+    root: &Secret,
+    blueprint: &Blueprint<'_>,
+    progress: Progress<'_>,
+) -> Result<Engine, Error> {
+    let vault = fingerprint(&environment.entropy.secret());
+    let anchor = fresh_anchor(&mut environment, root, vault);
+    let seed = environment.entropy.secret();
+    let (epoch, state) =
+        Writer::new(&environment, None, root, &anchor, blueprint, progress).write(&seed)?;
+    environment.anchor.swap(&anchor)?;
+    let pacer = Pacer::new(environment.clock.clone());
+    Ok(Engine { environment, anchor, epoch, state, pacer })
+}
+
+/// Replaces the engine's epoch with one under `root`.
+pub(crate) fn rebuild(
+    engine: &mut Engine,
+    root: &Secret,
+    blueprint: &Blueprint<'_>,
+    progress: Progress<'_>,
+) -> Result<(), Error> {
+    // Areas listed before a swap that succeeds belong to no engine that can still commit.
+    let store = engine.environment.store.clone();
+    let listed = store.list(&vault_prefix(&engine.anchor))?;
+    engine.move_anchor(|_| ())?;
+    let (old, abandoned): (Vec<_>, Vec<_>) =
+        listed.into_iter().partition(|name| name.starts_with(&engine.epoch.prefix));
+    abandoned.iter().try_for_each(|name| store.remove(name))?;
+
+    let anchor = fresh_anchor(&mut engine.environment, root, engine.anchor.vault);
+    let seed = engine.environment.entropy.secret();
+    let writer = Writer::new(&engine.environment, Some(engine), root, &anchor, blueprint, progress);
+    let (epoch, state) = writer.write(&seed)?;
+    engine.move_anchor(|present| *present = anchor)?;
+    (engine.epoch, engine.state) = (epoch, state);
+    discard(&*store, &old);
+    Ok(())
+}
+
+/// Frees space where the outcome no longer depends on it. The next rebuild tries again.
+fn discard(store: &dyn Store, names: &[String]) {
+    for name in names {
+        let _ = store.remove(name);
+    }
+}
+
+struct Writer<'a> {
+    environment: &'a Environment,
+    old: Option<&'a Engine>,
+    anchor: &'a AnchorState,
+    blueprint: &'a Blueprint<'a>,
+    epoch: Epoch,
+    progress: Progress<'a>,
+    moved_bytes: AtomicU64,
+}
+
+impl<'a> Writer<'a> {
+    fn new(
+        environment: &'a Environment,
+        old: Option<&'a Engine>,
+        root: &Secret,
+        anchor: &'a AnchorState,
+        blueprint: &'a Blueprint<'a>,
+        progress: Progress<'a>,
+    ) -> Self {
+        let epoch = Epoch::new(root, anchor, blueprint.shape.clone());
+        Self { environment, old, anchor, blueprint, epoch, progress, moved_bytes: 0.into() }
+    }
+
+    /// Makes the new epoch durable, or else takes it out of the store again.
+    fn write(self, seed: &Secret) -> Result<(Epoch, State), Error> {
+        let store = &*self.environment.store;
+        match self.write_areas(&mut Stream::new(seed)) {
+            Ok(state) => Ok((self.epoch, state)),
+            Err(error) => {
+                discard(store, &store.list(&self.epoch.prefix).unwrap_or_default());
+                Err(error)
+            }
+        }
+    }
+
+    fn write_areas(&self, stream: &mut Stream) -> Result<State, Error> {
+        let (store, epoch) = (&*self.environment.store, &self.epoch);
+        let geometries = epoch.shape.geometries().enumerate();
+        let orams = geometries.map(|(tree, geometry)| self.write_tree(tree, geometry, stream));
+        let Resident { base, changes } = self.blueprint.resident;
+        let state = State {
+            orams: orams.collect::<Result<_, _>>()?,
+            changes: changes.clone(),
+            complete: changes.len(),
+        };
+        epoch.save(store, base)?;
+        store.write(&[put(&epoch.checkpoints.area, &state.checkpoint(epoch, self.anchor)?)])?;
+        store.sync()?;
+        Ok(state)
+    }
+
+    fn write_tree(
+        &self,
+        tree: usize,
+        geometry: Geometry,
+        stream: &mut Stream,
+    ) -> Result<Oram, Error> {
+        let (store, area) = (&*self.environment.store, &self.epoch.trees[tree]);
+        let mut builder = Builder::new(geometry, self.epoch.tree_key(Label::Tree, tree), stream);
+        let (mut sealing, mut sealed) = (Cells::default(), Cells::default());
+        self.shuffle_old_blocks(tree, &builder)?.finish(|subtrees, old_blocks| {
+            let source = |block, contents: &mut [u8]| {
+                if let Some(old) = old_blocks.get(&block) {
+                    contents.copy_from_slice(old);
+                }
+                (self.blueprint.edit)(tree, block, contents);
+            };
+            for window in windows(geometry, subtrees) {
+                let write = || store.write(&[put(area, &sealed)]);
+                rayon::join(write, || builder.seal(window.clone(), &source, &mut sealing)).0?;
+                std::mem::swap(&mut sealing, &mut sealed);
+                self.advance(geometry, window.end - window.start);
+            }
+            Ok(())
+        })?;
+        store.write(&[put(area, &sealed)])?;
+        Ok(builder.finish())
+    }
+
+    fn shuffle_old_blocks(&self, tree: usize, builder: &Builder) -> Result<Shuffle<'a>, Error> {
+        let geometry = builder.geometry();
+        let old =
+            self.old.and_then(|engine| Some((engine, engine.state.orams.get(tree)?.geometry())));
+        let old = old.filter(|(_, old)| old.block_bytes() == geometry.block_bytes());
+        let shuffle = RefCell::new(Shuffle::new(
+            &*self.environment.store,
+            (format!("{}spill-{tree}", self.epoch.prefix), self.epoch.tree_key(Label::Spill, tree)),
+            geometry,
+            old.map_or(0, |(_, old)| old.blocks()),
+            self.environment.rebuild_bytes,
+        ));
+        if let Some((engine, old)) = old {
+            let mut arrived = 0;
+            let mut sink = |block, contents: &[u8]| {
+                if block < geometry.blocks() {
+                    shuffle.borrow_mut().push(builder.subtree_of(block), block, contents);
+                }
+            };
+            engine.sweep(tree, &mut sink, &mut |subtrees| {
+                arrived += u64::from(subtrees * (old.blocks() / old.subtrees()));
+                self.advance(old, subtrees);
+                shuffle.borrow_mut().send(arrived)
+            })?;
+        }
+        Ok(shuffle.into_inner())
+    }
+
+    fn advance(&self, geometry: Geometry, subtrees: u32) {
+        let bytes = u64::from(subtrees) * geometry.subtree_bytes() as u64;
+        let old_bytes = self.old.map_or(0, |engine| engine.epoch.shape.tree_bytes());
+        let done = self.moved_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
+        (self.progress)(done, old_bytes + self.epoch.shape.tree_bytes());
+    }
+}

@@ -1,0 +1,117 @@
+//! The public numbers of a vault. They are all that the store learns of its contents.
+
+use serde::{Deserialize, Serialize};
+use veilrag_oblivious::Geometry;
+
+/// How many bytes of a change to the resident state one transaction carries.
+pub(crate) const CHANGE_BYTES: usize = 32 << 10;
+
+/// What every transaction looks like, and how much the vault can hold.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shape {
+    /// The ORAMs.
+    pub trees: Vec<TreeShape>,
+    /// The reads of every transaction, in order. Each tree has at least one round.
+    pub rounds: Vec<RoundShape>,
+    /// Room for the resident state as of the last rebuild.
+    pub resident_bytes: u64,
+}
+
+/// One ORAM.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct TreeShape {
+    /// The size of a block.
+    pub block_bytes: u32,
+    /// How many blocks it holds.
+    pub blocks: u32,
+    /// How many levels lie in the store. Each one more halves the stash and adds a slot a read.
+    pub levels: u8,
+}
+
+/// One round trip of a transaction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RoundShape {
+    /// Which tree it reads.
+    pub tree: usize,
+    /// How many blocks it reads.
+    pub blocks: u32,
+    /// The time allowed for the caller to choose them, after the round before.
+    pub think_micros: u32,
+}
+
+impl Shape {
+    /// Rounds every number that depends on the contents up to the ladder, and to no less than it
+    /// is in `floor`, so that most changes to the contents leave the shape as it was.
+    #[must_use]
+    pub fn rounded(&self, floor: Option<&Self>) -> Self {
+        let floor = floor.unwrap_or(self);
+        let step = |need: u32, floor: u32| ladder(need.max(floor).into()) as u32;
+        let trees = self
+            .trees
+            .iter()
+            .zip(&floor.trees)
+            .map(|(need, floor)| TreeShape { blocks: step(need.blocks, floor.blocks), ..*need });
+        let rounds = self.rounds.iter().zip(&floor.rounds).map(|(need, floor)| RoundShape {
+            tree: need.tree,
+            blocks: step(need.blocks, floor.blocks),
+            think_micros: step(need.think_micros, floor.think_micros),
+        });
+        Self {
+            trees: trees.collect(),
+            rounds: rounds.collect(),
+            resident_bytes: ladder(self.resident_bytes.max(floor.resident_bytes)),
+        }
+    }
+
+    /// How many blocks of `tree` a transaction reads.
+    pub fn reads(&self, tree: usize) -> u32 {
+        self.rounds.iter().filter(|round| round.tree == tree).map(|round| round.blocks).sum()
+    }
+
+    /// The bytes that the trees take in the store.
+    pub fn tree_bytes(&self) -> u64 {
+        let bytes = |tree: Geometry| u64::from(tree.subtrees()) * tree.subtree_bytes() as u64;
+        self.geometries().map(bytes).sum()
+    }
+
+    /// Room for changes to the resident state between two rebuilds.
+    pub(crate) fn changes_bytes(&self) -> usize {
+        (self.resident_bytes as usize / 4).max(8 * CHANGE_BYTES)
+    }
+
+    pub(crate) fn geometries(&self) -> impl Iterator<Item = Geometry> {
+        self.trees.iter().enumerate().map(|(index, tree)| {
+            Geometry::new(tree.block_bytes as usize, tree.blocks, tree.levels, self.reads(index))
+        })
+    }
+}
+
+/// The first of 16, 20, 25, 32, … that reaches `need`. Each is a quarter above the last.
+fn ladder(need: u64) -> u64 {
+    let mut step: u64 = 16;
+    while step < need {
+        step += step.div_ceil(4);
+    }
+    step
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shape(size: u32) -> Shape {
+        Shape {
+            trees: vec![TreeShape { block_bytes: 8, blocks: size, levels: 5 }],
+            rounds: vec![RoundShape { tree: 0, blocks: size, think_micros: size }],
+            resident_bytes: size.into(),
+        }
+    }
+
+    #[test]
+    fn the_shape_moves_in_steps_and_never_shrinks() {
+        assert_eq!(shape(156).rounded(None), shape(194));
+        assert_eq!(shape(194).rounded(None), shape(194));
+        assert_eq!(shape(195).rounded(Some(&shape(194))), shape(243));
+        assert_eq!(shape(20).rounded(Some(&shape(194))), shape(194));
+    }
+}

@@ -1,0 +1,298 @@
+//! The handle that callers hold.
+
+use std::mem;
+use std::thread::{self, JoinHandle};
+
+use veilrag_crypto::Secret;
+use veilrag_oblivious::BlockId;
+
+use crate::engine::{Engine, Underway};
+use crate::epoch::Epoch;
+use crate::journal::{ChangePart, State};
+use crate::pace::Pacer;
+use crate::shape::CHANGE_BYTES;
+use crate::{AnchorError, Blueprint, Environment, Error, Progress, Resident, Shape, rebuild};
+
+/// An open vault. Dropping it closes it, but only [`Vault::close`] reports how that went.
+pub struct Vault {
+    phase: Phase,
+    shape: Shape,
+}
+
+enum Phase {
+    Idle(Box<Engine>),
+    /// Another thread is evicting, so that neither the caller's answer nor the eviction's
+    /// timing waits on the other.
+    Settling(JoinHandle<Result<Box<Engine>, Error>>),
+    Spent,
+}
+
+/// The rounds of one transaction. Dropping it makes any rounds that are left, with nothing
+/// wanted, and starts the eviction and the commit.
+pub struct Transaction<'a> {
+    vault: &'a mut Vault,
+    running: Option<(Box<Engine>, Underway)>,
+}
+
+/// A block and its new contents, which are padded with zeros.
+pub type BlockWrite<'a> = (BlockId, &'a [u8]);
+
+/// Counts that say nothing of what was asked, except for `overruns`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Statistics {
+    /// Transactions since the last rebuild.
+    pub generation: u64,
+    /// Paced gaps between requests, since the vault was opened.
+    pub gaps: u64,
+    /// Those in which the work outlasted its allowance.
+    pub overruns: u64,
+    /// Blocks in the stashes.
+    pub stash_blocks: usize,
+}
+
+impl Vault {
+    /// Makes a vault whose anchor is still empty.
+    pub fn create(
+        environment: Environment,
+        root: &Secret,
+        blueprint: &Blueprint<'_>,
+        progress: Progress<'_>,
+    ) -> Result<Self, Error> {
+        rebuild::create(environment, root, blueprint, progress).map(Self::around)
+    }
+
+    /// Opens a vault. If it was not closed, this rebuilds it first and calls `recovering`.
+    pub fn open(
+        environment: Environment,
+        root: &Secret,
+        recovering: Progress<'_>,
+    ) -> Result<(Self, Resident), Error> {
+        let anchor = environment.anchor.load()?.ok_or(AnchorError::Lost)?;
+        if !anchor.answers_to(root) {
+            return Err(Error::ForeignAnchor);
+        }
+        let store = &*environment.store;
+        let epoch = Epoch::load(store, root, &anchor)?;
+        let base = epoch.load_resident(store)?;
+        let state = State::load(store, &epoch, &anchor)?;
+        let resident = Resident { base, changes: state.changes.clone() };
+        let pacer = Pacer::new(environment.clock.clone());
+        let mut engine = Engine { environment, anchor, epoch, state, pacer };
+        if engine.anchor.open {
+            let shape = &engine.epoch.shape.clone();
+            let unchanged = Blueprint { shape, resident: &resident, edit: &|_, _, _| () };
+            rebuild::rebuild(&mut engine, root, &unchanged, recovering)?;
+        }
+        Ok((Self::around(engine), resident))
+    }
+
+    /// The public numbers.
+    pub fn shape(&self) -> &Shape {
+        &self.shape
+    }
+
+    /// Starts a transaction, once the last one has committed.
+    pub fn begin(&mut self) -> Result<Transaction<'_>, Error> {
+        let mut engine = self.take_engine()?;
+        let work = engine.begin()?;
+        Ok(Transaction { vault: self, running: Some((engine, work)) })
+    }
+
+    /// Waits for the last transaction to commit, and reports any failure of it.
+    pub fn settle(&mut self) -> Result<Statistics, Error> {
+        let Engine { anchor, pacer, state, .. } = self.idle_engine()?;
+        Ok(Statistics {
+            generation: anchor.generation,
+            gaps: pacer.gaps,
+            overruns: pacer.overruns,
+            stash_blocks: state.orams.iter().map(veilrag_oblivious::Oram::stash_blocks).sum(),
+        })
+    }
+
+    /// For each tree, the contents of any number of its blocks, end to end, by a run of
+    /// transactions.
+    pub fn read(
+        &mut self,
+        wanted: &[Vec<BlockId>],
+        progress: Progress<'_>,
+    ) -> Result<Vec<Vec<u8>>, Error> {
+        let count = self.transactions_for(wanted.iter().map(Vec::len), 0);
+        let mut wanted: Vec<_> = wanted.iter().map(Vec::as_slice).collect();
+        let mut contents = vec![Vec::new(); wanted.len()];
+        for done in 1..=count {
+            let rounds = self.shape.rounds.clone();
+            let mut transaction = self.begin()?;
+            for round in rounds {
+                let blocks = take_up_to(&mut wanted[round.tree], round.blocks as usize);
+                contents[round.tree].extend(transaction.read(blocks)?);
+            }
+            progress(done as u64, count as u64);
+        }
+        Ok(contents)
+    }
+
+    /// Whether an update has room for a change of this size. If not, rebuild.
+    pub fn has_room_for(&mut self, change_bytes: usize) -> Result<bool, Error> {
+        Ok(self.idle_engine()?.state.changes.len() + change_bytes <= self.shape.changes_bytes())
+    }
+
+    /// How many transactions it takes to touch so many blocks of each tree, and to carry a change.
+    pub fn transactions_for(&self, blocks: impl Iterator<Item = usize>, change: usize) -> usize {
+        let each = blocks.enumerate().map(|(tree, n)| n.div_ceil(self.shape.reads(tree) as usize));
+        each.fold(change.div_ceil(CHANGE_BYTES), usize::max)
+    }
+
+    /// Writes blocks of each tree and adds `change` to the resident state, by a run of
+    /// transactions. It is durable on return.
+    ///
+    /// A crash keeps all of the change or none, but may keep some of the writes without it. So
+    /// write only to blocks that nothing uses until the change says so.
+    pub fn update(
+        &mut self,
+        writes: &[Vec<BlockWrite<'_>>],
+        mut change: &[u8],
+        progress: Progress<'_>,
+    ) -> Result<(), Error> {
+        if !self.has_room_for(change.len())? {
+            return Err(Error::PastShape);
+        }
+        let count = self.transactions_for(writes.iter().map(Vec::len), change.len());
+        let mut writes: Vec<_> = writes.iter().map(Vec::as_slice).collect();
+        for done in 1..=count {
+            let bytes = take_up_to(&mut change, CHANGE_BYTES).to_vec();
+            let rounds = self.shape.rounds.clone();
+            let mut transaction = self.begin()?;
+            transaction.running()?.1.entry.change = ChangePart { bytes, completes: done == count };
+            for round in rounds {
+                transaction.write(take_up_to(&mut writes[round.tree], round.blocks as usize))?;
+            }
+            progress(done as u64, count as u64);
+        }
+        self.settle().map(drop)
+    }
+
+    /// Reads and verifies every slot of `tree`, and gives each block to `sink` in an order that
+    /// is as secret as the leaves. The store sees that it was swept, and nothing else.
+    pub fn sweep(
+        &mut self,
+        tree: usize,
+        sink: crate::BlockSink<'_>,
+        progress: Progress<'_>,
+    ) -> Result<(), Error> {
+        let engine = self.idle_engine()?;
+        let (mut done, total) = (0, engine.state.orams[tree].geometry().subtrees());
+        engine.sweep(tree, sink, &mut |subtrees| {
+            done += subtrees;
+            progress(done.into(), total.into());
+            Ok(())
+        })
+    }
+
+    /// Writes the vault afresh under `root` and a new state key. What the store held before can
+    /// then no longer be opened.
+    pub fn rebuild(
+        &mut self,
+        root: &Secret,
+        blueprint: &Blueprint<'_>,
+        progress: Progress<'_>,
+    ) -> Result<(), Error> {
+        let mut engine = self.take_engine()?;
+        let outcome = rebuild::rebuild(&mut engine, root, blueprint, progress);
+        // After a failure the last commit still stands, unless the anchor's state is in doubt.
+        if !matches!(outcome, Err(Error::Anchor(_))) {
+            self.shape = engine.epoch.shape.clone();
+            self.phase = Phase::Idle(engine);
+        }
+        outcome
+    }
+
+    /// Waits for the last commit and marks the anchor clean.
+    pub fn close(mut self) -> Result<(), Error> {
+        self.mark_clean()
+    }
+
+    fn around(engine: Engine) -> Self {
+        Self { shape: engine.epoch.shape.clone(), phase: Phase::Idle(Box::new(engine)) }
+    }
+
+    fn mark_clean(&mut self) -> Result<(), Error> {
+        let mut engine = self.take_engine()?;
+        if engine.anchor.open { engine.move_anchor(|anchor| anchor.open = false) } else { Ok(()) }
+    }
+
+    /// The vault is spent until the engine is put back, so no error path can forget to spend it.
+    fn take_engine(&mut self) -> Result<Box<Engine>, Error> {
+        match mem::replace(&mut self.phase, Phase::Spent) {
+            Phase::Idle(engine) => Ok(engine),
+            Phase::Settling(thread) => thread.join().unwrap_or(Err(Error::Spent)),
+            Phase::Spent => Err(Error::Spent),
+        }
+    }
+
+    fn idle_engine(&mut self) -> Result<&Engine, Error> {
+        self.phase = Phase::Idle(self.take_engine()?);
+        let Phase::Idle(engine) = &self.phase else { unreachable!("it was just made idle") };
+        Ok(engine)
+    }
+}
+
+impl Drop for Vault {
+    fn drop(&mut self) {
+        // A failure leaves the anchor open, and the next open recovers. So does a panic, which
+        // may have cut an update short.
+        let _ = if thread::panicking() { self.take_engine().map(drop) } else { self.mark_clean() };
+    }
+}
+
+impl Transaction<'_> {
+    /// Makes the shape's next round, and returns the contents of `wanted`, end to end.
+    pub fn read(&mut self, wanted: &[BlockId]) -> Result<Vec<u8>, Error> {
+        let oram = self.round(wanted)?;
+        let mut contents = Vec::with_capacity(wanted.len() * oram.geometry().block_bytes());
+        wanted.iter().for_each(|&block| contents.extend(oram.block(block)));
+        Ok(contents)
+    }
+
+    fn write(&mut self, writes: &[BlockWrite<'_>]) -> Result<(), Error> {
+        let oram = self.round(&writes.iter().map(|&(block, _)| block).collect::<Vec<_>>())?;
+        writes.iter().for_each(|&(block, contents)| oram.replace(block, contents));
+        Ok(())
+    }
+
+    fn round(&mut self, wanted: &[BlockId]) -> Result<&mut veilrag_oblivious::Oram, Error> {
+        let (engine, work) = self.running()?;
+        match engine.round(work, wanted) {
+            Ok(tree) => Ok(&mut self.running()?.0.state.orams[tree]),
+            // Nothing was sent or moved, so the transaction can still keep its shape.
+            Err(Error::PastShape) => Err(Error::PastShape),
+            Err(error) => {
+                self.running = None;
+                Err(error)
+            }
+        }
+    }
+
+    fn running(&mut self) -> Result<&mut (Box<Engine>, Underway), Error> {
+        self.running.as_mut().ok_or(Error::Spent)
+    }
+}
+
+impl Drop for Transaction<'_> {
+    fn drop(&mut self) {
+        let running = self.running.take().filter(|_| !thread::panicking());
+        let Some((mut engine, mut work)) = running else { return };
+        self.vault.phase = Phase::Settling(thread::spawn(move || {
+            while work.entry.batches.len() < engine.epoch.shape.rounds.len() {
+                engine.round(&mut work, &[])?;
+            }
+            engine.settle(work)?;
+            Ok(engine)
+        }));
+    }
+}
+
+fn take_up_to<'a, T>(items: &mut &'a [T], count: usize) -> &'a [T] {
+    let (taken, rest) = items.split_at(count.min(items.len()));
+    *items = rest;
+    taken
+}
