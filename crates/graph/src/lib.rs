@@ -1,8 +1,30 @@
 //! LightRAG's model and retrieval rules, without I/O.
 
-mod corpus;
+#![forbid(unsafe_code)]
 
+mod best;
+mod bound;
+mod corpus;
+mod merge;
+mod pick;
+mod query;
+mod render;
+mod result;
+mod retrieve;
+mod source;
+mod text;
+mod tokens;
+
+pub use best::keep_best;
+pub use bound::worst_fetch;
 pub use corpus::{
     Chunk, ChunkId, Corpus, Document, DocumentId, Entity, EntityId, Fragment, MAX_DIMENSION,
     Origin, Relation, RelationId, SEPARATOR, UNKNOWN_PATH, UNKNOWN_TYPE, Vector, VectorError,
 };
+pub use merge::{CITED_SOURCES, SHOWN_FRAGMENTS, add_imported, merge};
+pub use query::{ChunkPick, Limits, Mode, Request, UnknownMode};
+pub use result::{Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved};
+pub use retrieve::retrieve;
+pub use source::{ChunkName, Edge, Hits, Rows, Source, Sources, Table, Texts};
+pub use text::{ChunkText, RecordText, Subject};
+pub use tokens::{Cost, count_tokens};

@@ -1,0 +1,134 @@
+//! LightRAG's retrieval. It decides on integers, and fetches only the text that it returns.
+
+use rustc_hash::FxHashSet;
+
+use crate::pick::pick_chunks;
+use crate::result::{Counts, Selection};
+use crate::tokens::fit;
+use crate::{Edge, EntityId, Mode, RelationId, Request, Retrieved, Rows, Source, Table, keep_best};
+
+/// A hit with a lower cosine is dropped.
+const COSINE_FLOOR: f32 = 0.2;
+/// What LightRAG's prompt takes from the total budget. Charging the same returns the same chunks.
+const GRAPH_PROMPT_TOKENS: u32 = 868;
+const NAIVE_PROMPT_TOKENS: u32 = 754;
+
+/// Answers `request` from what `mask` leaves visible of `source`.
+pub fn retrieve<S: Source>(
+    source: &mut S,
+    request: &Request,
+    mask: &S::Mask,
+) -> Result<Retrieved, S::Error> {
+    let limits = request.limits;
+    let hits = source.search(limits.top_k, limits.chunk_top_k, mask)?;
+    let near_entities = above_floor(hits.entities, request.uses_entities());
+    let near_edges = above_floor(hits.relations, request.uses_relations());
+    let near_chunks = above_floor(hits.chunks, request.uses_chunks());
+
+    let ends = weave(&[&near_edges.iter().flat_map(|edge| edge.ends).collect::<Vec<_>>()]);
+    let near_relations: Vec<_> = near_edges.iter().map(|edge| edge.relation).collect();
+    let (around, relations_found) = expand(source, request, &near_entities, &near_edges, mask)?;
+    let mut rows = Rows {
+        entities: weave(&[&near_entities, &ends]),
+        relations: weave(&[&around, &near_relations]),
+        chunks: Vec::new(),
+    };
+    let entities_found = rows.entities.len();
+
+    let truncate = |source: &S, table, rows: &mut Vec<u32>, budget| {
+        let (count, tokens) = fit(rows.iter().map(|&row| source.cost(table, row)), budget);
+        rows.truncate(count);
+        tokens
+    };
+    let spent = request.question_tokens
+        + truncate(source, Table::Entities, &mut rows.entities, limits.max_entity_tokens)
+        + truncate(source, Table::Relations, &mut rows.relations, limits.max_relation_tokens)
+        + if request.mode == Mode::Naive { NAIVE_PROMPT_TOKENS } else { GRAPH_PROMPT_TOKENS };
+
+    let sources = source.sources(&rows, mask)?;
+    let (of_entities, of_relations) = sources.split_at(rows.entities.len());
+    let cosine = |chunk| source.cosine(chunk);
+    let mut by_entities = pick_chunks(of_entities, None, request.chunk_pick, cosine);
+    let mut by_relations =
+        pick_chunks(of_relations, Some(&by_entities), request.chunk_pick, cosine);
+    by_entities.retain(|&chunk| cosine(chunk).is_some());
+    by_relations.retain(|&chunk| cosine(chunk).is_some());
+    rows.chunks = weave(&[&near_chunks, &by_entities, &by_relations]);
+    let counts = Counts { entities_found, relations_found, chunks_found: rows.chunks.len() };
+
+    let chunk_budget = limits.max_total_tokens.saturating_sub(spent);
+    rows.chunks.truncate(limits.chunk_top_k as usize);
+    truncate(source, Table::Chunks, &mut rows.chunks, chunk_budget);
+
+    let texts = source.fetch(&rows)?;
+    Ok(Selection { rows, sources, counts, chunk_budget }.assemble(source, request, texts))
+}
+
+fn above_floor<T>(hits: Vec<(T, f32)>, used: bool) -> Vec<T> {
+    let kept = hits.into_iter().filter(|&(_, cosine)| used && cosine >= COSINE_FLOOR);
+    kept.map(|(hit, _)| hit).collect()
+}
+
+/// The relations around `entities`, by the degrees of their ends and then by weight, as far as
+/// any budget could reach. Also how many there are in all, together with `near_edges`.
+fn expand<S: Source>(
+    source: &mut S,
+    request: &Request,
+    entities: &[EntityId],
+    near_edges: &[Edge],
+    mask: &S::Mask,
+) -> Result<(Vec<RelationId>, usize), S::Error> {
+    let lists = source.edges(entities, mask)?;
+    let mut visited = FxHashSet::default();
+    let mut ranked = Vec::with_capacity(lists.iter().map(Vec::len).sum());
+    for (&entity, edges) in entities.iter().zip(&lists) {
+        for edge in edges.iter().filter(|edge| !edge.ends.iter().any(|end| visited.contains(end))) {
+            let degrees = source.degree(edge.ends[0], mask) + source.degree(edge.ends[1], mask);
+            ranked.push((degrees, edge.weight, ranked.len(), edge.relation));
+        }
+        visited.insert(entity);
+    }
+    let is_apart = |edge: &&Edge| !edge.ends.iter().any(|end| visited.contains(end));
+    let found = ranked.len() + near_edges.iter().filter(is_apart).count();
+
+    // A hub has far more edges than fit, so only the best are sorted.
+    let order = |a: &(u32, f32, usize, _), b: &(u32, f32, usize, _)| {
+        b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a.2.cmp(&b.2))
+    };
+    keep_best(&mut ranked, request.limits.most_relations() as usize, order);
+    Ok((ranked.into_iter().map(|(.., relation)| relation).collect(), found))
+}
+
+/// The first of each list, then the second of each, and so on. A repeat loses its turn.
+fn weave(lists: &[&[u32]]) -> Vec<u32> {
+    let longest = lists.iter().map(|list| list.len()).max().unwrap_or(0);
+    let mut seen = FxHashSet::default();
+    seen.reserve(longest);
+    let turns = (0..longest).flat_map(|turn| lists.iter().filter_map(move |list| list.get(turn)));
+    turns.copied().filter(|&row| seen.insert(row)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Limits, RecordText, Subject};
+
+    #[test]
+    fn a_repeat_loses_its_turn() {
+        assert_eq!(weave(&[&[1, 2, 3], &[1, 4], &[5]]), [1, 5, 2, 4, 3]);
+    }
+
+    #[test]
+    fn no_budget_reaches_past_the_most_relations() {
+        let shortest = RecordText {
+            subject: Subject::relation("", ""),
+            label: String::new(),
+            description: String::new(),
+            imported_weight: 0.0,
+            created_at: None,
+        };
+        let limits = Limits::default();
+        let (count, _) = fit(std::iter::repeat(shortest.cost()), limits.max_relation_tokens);
+        assert!(count < limits.most_relations() as usize);
+    }
+}

@@ -1,0 +1,119 @@
+//! What retrieval needs of wherever the graph is kept.
+
+use crate::{ChunkId, ChunkText, Cost, EntityId, RecordText, RelationId};
+
+/// The three tables of records.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
+#[allow(missing_docs)]
+pub enum Table {
+    Entities,
+    Relations,
+    Chunks,
+}
+
+/// A graph, opened for one query whose vectors it already holds.
+///
+/// Retrieval calls `search` first and `fetch` last, once each and whatever the mode. Methods
+/// that may cost a round trip take batches. The others are lookups in memory.
+pub trait Source {
+    /// The visible documents, in whatever form this source tests them fastest. Nothing that a
+    /// mask hides is found, listed or counted.
+    type Mask;
+    /// Why a round trip failed.
+    type Error;
+
+    /// The nearest `top_k` entities and relations and `chunk_top_k` chunks.
+    fn search(
+        &mut self,
+        top_k: u32,
+        chunk_top_k: u32,
+        mask: &Self::Mask,
+    ) -> Result<Hits, Self::Error>;
+
+    /// Each entity's relations, in the order that they entered the graph.
+    fn edges(
+        &mut self,
+        entities: &[EntityId],
+        mask: &Self::Mask,
+    ) -> Result<Vec<Vec<Edge>>, Self::Error>;
+
+    /// The source chunks of each entity, then of each relation.
+    fn sources(&mut self, rows: &Rows, mask: &Self::Mask) -> Result<Vec<Sources>, Self::Error>;
+
+    /// The text of each row.
+    fn fetch(&mut self, rows: &Rows) -> Result<Texts, Self::Error>;
+
+    /// How many relations an entity has. A loop counts twice.
+    fn degree(&self, entity: EntityId, mask: &Self::Mask) -> u32;
+
+    /// What a row's line costs.
+    fn cost(&self, table: Table, row: u32) -> Cost;
+
+    /// A chunk's cosine to the question, or `None` for a dangling id.
+    fn cosine(&self, chunk: ChunkId) -> Option<f32>;
+
+    /// What a chunk is known by.
+    fn name(&self, chunk: ChunkId) -> ChunkName<'_>;
+}
+
+/// What the searches found, best first, each with its cosine.
+#[derive(Clone, Debug, Default)]
+pub struct Hits {
+    /// Nearest the low-level keywords.
+    pub entities: Vec<(EntityId, f32)>,
+    /// Nearest the high-level keywords.
+    pub relations: Vec<(Edge, f32)>,
+    /// Nearest the question.
+    pub chunks: Vec<(ChunkId, f32)>,
+}
+
+/// A relation, as integers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Edge {
+    /// Its row.
+    pub relation: RelationId,
+    /// The entity with the smaller name comes first.
+    pub ends: [EntityId; 2],
+    /// Its weight, near enough to rank by.
+    pub weight: f32,
+}
+
+/// Where a record came from.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    /// The chunks that retrieval follows, without repeats.
+    pub chunks: Vec<ChunkId>,
+    /// How many extracted fragments it has.
+    pub extracted: u32,
+}
+
+/// Rows of each table.
+#[derive(Clone, Debug, Default)]
+#[allow(missing_docs)]
+pub struct Rows {
+    pub entities: Vec<EntityId>,
+    pub relations: Vec<RelationId>,
+    pub chunks: Vec<ChunkId>,
+}
+
+/// The text of some [`Rows`], in their order.
+#[derive(Clone, Debug, Default)]
+pub struct Texts {
+    /// The entities', then the relations'.
+    pub records: Vec<RecordText>,
+    /// The chunks'.
+    pub chunks: Vec<ChunkText>,
+}
+
+/// What a chunk is known by.
+#[derive(Clone, Copy, Debug)]
+pub struct ChunkName<'a> {
+    /// Its own id.
+    pub id: &'a str,
+    /// Its file, or empty for a dangling id.
+    pub path: &'a str,
+    /// Its document's id, or empty for a dangling id.
+    pub document: &'a str,
+}
