@@ -5,7 +5,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 const ARROW: &str = " → ";
-const MAX_LEVEL_CHARS: usize = 80;
+/// A longer level is cut.
+pub(crate) const MAX_LEVEL_CHARS: usize = 80;
 const MAX_PATH_TOKENS: usize = 256;
 
 /// Joins `levels`, outermost first. A path too long for LightRAG loses its middle, then its end.

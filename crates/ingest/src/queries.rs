@@ -8,18 +8,10 @@ use veilrag_graph::{Vector, VectorError};
 
 use crate::error::{Error, Fault};
 use crate::jsonl::{self, Strings};
+use crate::keywords::Keywords;
 use crate::npy::{self, Matrix};
 use crate::progress::Progress;
 use crate::text;
-
-/// What a query searches the graph for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Keywords {
-    /// Names and key phrases, which find entities.
-    pub low_level: Vec<String>,
-    /// Themes, which find relations.
-    pub high_level: Vec<String>,
-}
 
 /// One row of a batch.
 #[derive(Clone, Debug, PartialEq)]

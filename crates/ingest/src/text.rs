@@ -55,3 +55,8 @@ pub(crate) fn with_line_feeds(text: &str) -> Cow<'_, str> {
         text.into()
     }
 }
+
+/// Whether there is nothing to see in `text`.
+pub(crate) fn is_blank(text: &str) -> bool {
+    text.chars().all(|c| c.is_whitespace() || c == '\u{feff}')
+}

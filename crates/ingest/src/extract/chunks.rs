@@ -1,0 +1,131 @@
+//! Cuts each section into chunks that fit the embedder's window.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+use text_splitter::{ChunkConfig, ChunkSizer, TextSplitter};
+
+use super::Window;
+use super::outline::{Outline, Section};
+use crate::language::sentences;
+use crate::progress::Progress;
+use crate::{headings, text};
+
+/// Prose has about four. Some tokenisers count a word of any length as one unknown token.
+const MAX_BYTES_PER_TOKEN: usize = 16;
+/// The splitter looks far ahead for each chunk, so it is given short blocks to stay linear.
+const BLOCK_BYTES_PER_TOKEN: usize = 64;
+
+/// Where a chunk lies.
+pub(super) struct Cut {
+    /// Its row in the outline's sections.
+    pub section: usize,
+    pub headings: String,
+    pub span: Range<usize>,
+}
+
+pub(super) fn cut(outline: &Outline<'_>, window: Window<'_>, progress: &Progress<'_>) -> Vec<Cut> {
+    let sections = outline.sections.par_iter().enumerate();
+    let cuts = sections.flat_map(|(row, section)| {
+        let headings = fitted_headings(outline, section, window);
+        let block_bytes = window.tokens.saturating_mul(BLOCK_BYTES_PER_TOKEN);
+        blocks(outline.text, section.body.clone(), block_bytes).into_par_iter().flat_map_iter(
+            move |block| {
+                let spans = split(&outline.text[block.clone()], &headings, window);
+                progress.advance(block.len() as u64);
+                let placed = |span: Range<usize>| Cut {
+                    section: row,
+                    headings: headings.clone(),
+                    span: block.start + span.start..block.start + span.end,
+                };
+                spans.into_iter().map(placed).collect::<Vec<_>>()
+            },
+        )
+    });
+    cuts.collect()
+}
+
+/// The title and the heading path in at most a third of the window. Middle levels go first.
+fn fitted_headings(outline: &Outline<'_>, section: &Section, window: Window<'_>) -> String {
+    let mut levels: Vec<&String> = outline.title.iter().chain(&section.headings).collect();
+    let fits = |path: &str| (window.count)(path) <= window.tokens / 3;
+    let mut path = headings::render(&levels);
+    while !path.is_empty() && !fits(&path) {
+        if levels.len() > 2 {
+            levels.remove(1);
+            path = headings::render(&levels);
+        } else {
+            path.truncate(path.floor_char_boundary(path.len() * 3 / 4));
+            path.truncate(path.trim_end_matches([' ', '→']).len());
+        }
+    }
+    path
+}
+
+/// Divides `body` at the strongest boundary in the second half of each `block_bytes`.
+fn blocks(text: &str, mut body: Range<usize>, block_bytes: usize) -> Vec<Range<usize>> {
+    let mut blocks = Vec::new();
+    while body.len() > block_bytes {
+        let [half, full] = [block_bytes / 2, block_bytes]
+            .map(|bytes| text.floor_char_boundary(body.start + bytes));
+        let after_last = |mark: &&str| Some(half + text[half..full].rfind(mark)? + mark.len());
+        let end =
+            ["\n\n", ".\n", ". ", "。", "\n", " "].iter().find_map(after_last).unwrap_or(full);
+        blocks.push(body.start..end);
+        body.start = end;
+    }
+    blocks.push(body);
+    blocks
+}
+
+fn split(block: &str, headings: &str, window: Window<'_>) -> Vec<Range<usize>> {
+    let whole = Sizer { written: block, shown: block, headings, window };
+    let trimmed = block.trim();
+    let lined;
+    let pieces: Vec<(usize, &str)> = if whole.size(trimmed) <= window.tokens {
+        vec![(block.len() - block.trim_start().len(), trimmed)]
+    } else {
+        lined = one_sentence_a_line(block);
+        let config = ChunkConfig::new(window.tokens).with_sizer(Sizer { shown: &lined, ..whole });
+        TextSplitter::new(config).chunk_indices(&lined).collect()
+    };
+    let pieces = pieces.into_iter().filter(|(_, piece)| !text::is_blank(piece));
+    pieces.map(|(start, piece)| start..start + piece.len()).collect()
+}
+
+/// A copy of the same length in which lines end where sentences do, and nowhere else. The
+/// splitter prefers the end of a line, which in wrapped text is the middle of a sentence.
+fn one_sentence_a_line(block: &str) -> String {
+    let mut lined = String::with_capacity(block.len());
+    for sentence in sentences(block) {
+        let span = sentence.span();
+        let gap = &block[lined.len()..span.start];
+        lined += &if gap.contains('\n') { gap.to_owned() } else { gap.replacen(' ', "\n", 1) };
+        lined += &block[span].replace('\n', " ");
+    }
+    lined += &block[lined.len()..];
+    lined
+}
+
+/// Measures a piece of the copy that the splitter is shown, as it will be embedded.
+struct Sizer<'a> {
+    written: &'a str,
+    shown: &'a str,
+    headings: &'a str,
+    window: Window<'a>,
+}
+
+impl ChunkSizer for Sizer<'_> {
+    fn size(&self, piece: &str) -> usize {
+        if piece.len() / MAX_BYTES_PER_TOKEN > self.window.tokens {
+            return piece.len();
+        }
+        let start = piece.as_ptr().addr().wrapping_sub(self.shown.as_ptr().addr());
+        let written = self.written.get(start..).and_then(|rest| rest.get(..piece.len()));
+        let piece = written.unwrap_or(piece);
+        match self.headings {
+            "" => (self.window.count)(piece),
+            headings => (self.window.count)(&format!("{headings}\n{piece}")),
+        }
+    }
+}
