@@ -1,8 +1,8 @@
 //! The two inner loops, once for each instruction set. All versions give identical bits.
 //!
-//! No kernel reads through a pointer: they take slices and cast by value. What is left to be
-//! `unsafe` is calling one on a processor that lacks its instructions, so each module hands out
-//! its functions only after it has detected them.
+//! No kernel reads through a pointer: they take slices and cast by value. The danger left is to
+//! call one on a processor that lacks its instructions, so each module hands out its functions
+//! only after it has detected them.
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;

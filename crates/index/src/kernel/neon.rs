@@ -1,10 +1,9 @@
 //! The kernel for NEON, without optional extensions. A line is four registers of four rows.
 
 use std::arch::aarch64::{
-    float32x4_t, uint8x16_t, uint16x4_t, vaddq_f32, vandq_u8, vcvt_f32_f16, vdupq_n_f32,
-    vdupq_n_s16, vdupq_n_s32, vdupq_n_u8, vget_low_s8, vmlal_high_s8, vmlal_s8, vmulq_f32,
-    vpadalq_s16, vpaddq_s16, vreinterpret_f16_u16, vreinterpretq_s8_s32, vreinterpretq_s8_u8,
-    vshrq_n_u8,
+    float16x4_t, float32x4_t, uint8x16_t, uint16x4_t, vaddq_f32, vandq_u8, vcvt_f32_f16,
+    vdupq_n_f32, vdupq_n_s16, vdupq_n_s32, vdupq_n_u8, vget_low_s8, vmlal_high_s8, vmlal_s8,
+    vmulq_f32, vpadalq_s16, vpaddq_s16, vreinterpretq_s8_s32, vreinterpretq_s8_u8, vshrq_n_u8,
 };
 use std::arch::is_aarch64_feature_detected;
 
@@ -57,8 +56,17 @@ fn sum_products(query: &[Floats], stored: &[Halves]) -> Floats {
     for (query, stored) in query.iter().zip(stored) {
         let (query, stored): ([float32x4_t; 4], [uint16x4_t; 4]) = (cast(*query), cast(*stored));
         for ((sum, query), stored) in sums.iter_mut().zip(query).zip(stored) {
-            *sum = vaddq_f32(*sum, vmulq_f32(query, vcvt_f32_f16(vreinterpret_f16_u16(stored))));
+            *sum = vaddq_f32(*sum, vmulq_f32(query, widen(stored)));
         }
     }
     cast(sums)
+}
+
+/// The conversion is part of NEON, but the intrinsic that casts to halves asks for an extension.
+#[inline]
+#[target_feature(enable = "neon")]
+#[expect(unsafe_code, reason = "casts between two register types")]
+fn widen(halves: uint16x4_t) -> float32x4_t {
+    // SAFETY: both types are 64 plain bits, for which every pattern is valid.
+    vcvt_f32_f16(unsafe { std::mem::transmute::<uint16x4_t, float16x4_t>(halves) })
 }
