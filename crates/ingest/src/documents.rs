@@ -11,6 +11,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::error::{Error, Fault, Place, check_name};
 use crate::jsonl::{self, Name};
+use crate::limits::{MAX_DOCUMENT_BYTES, MAX_TABLE_BYTES};
 use crate::text;
 
 /// The result of [`read_documents`]. Folders with nothing to read give no documents.
@@ -22,13 +23,13 @@ pub struct Documents {
     pub skipped: Vec<Skipped>,
 }
 
-/// A file found in a folder, or a row of a file, that gave no document.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Skipped {
-    /// The file.
-    pub path: PathBuf,
-    /// Why, as a clause.
-    pub reason: String,
+/// The markup of a text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// None.
+    Plain,
+    /// CommonMark, with tables and front matter.
+    Markdown,
 }
 
 /// A text to be indexed.
@@ -46,13 +47,13 @@ pub struct SourceDocument {
     pub format: Format,
 }
 
-/// The markup of a text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Format {
-    /// None.
-    Plain,
-    /// CommonMark, with tables and front matter.
-    Markdown,
+/// A file found in a folder, or a row of a file, that gave no document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// The file.
+    pub path: PathBuf,
+    /// Why, as a clause.
+    pub reason: String,
 }
 
 /// Reads text, Markdown and JSON Lines files, and folders of them.
@@ -140,15 +141,13 @@ fn read_file(path: &Path) -> Result<Content, Error> {
             return unusable("this type of file is not supported", mend);
         }
     };
-    let text = text::read(path)?;
+    let text = text::read(path, format.map_or(MAX_TABLE_BYTES, |_| MAX_DOCUMENT_BYTES))?;
+    if text::is_binary(&text) {
+        return unusable("the file is binary", "if it is text, save it as UTF-8");
+    }
+    let text = text::tidy(&text).into_owned();
     if text::is_blank(&text) {
         return unusable("the file is empty", "leave it out");
-    }
-    if text.contains('\0') {
-        return unusable(
-            "the file is binary (it has NUL bytes)",
-            "if it is text, save it as UTF-8",
-        );
     }
     let canonical = path.canonicalize().map_err(Error::io(path))?;
     let canonical = canonical.as_os_str().as_encoded_bytes();
@@ -172,14 +171,14 @@ fn read_rows(path: &Path, canonical: &[u8], rows: &str) -> Result<Content, Error
     let (mut documents, mut blank_rows) = (Vec::new(), Vec::new());
     jsonl::for_each_line(rows.as_bytes(), path, |line| {
         let row: Row<'_> = line.parse()?;
-        let Some(body) = row.text.filter(|body| !text::is_blank(body)) else {
+        let shown = |raw: &str| Some(text::tidy(raw).into_owned()).filter(|it| !text::is_blank(it));
+        let Some(text) = row.text.as_deref().and_then(shown) else {
             let reason = format!("line {} has no text", line.number);
             blank_rows.push(Skipped { path: path.to_owned(), reason });
             return Ok(());
         };
-        let [id, title] = [row.id, row.title]
-            .map(|name| name.map(|name| name.0.into_owned()).filter(|name| !text::is_blank(name)));
-        let text = text::with_line_feeds(&body).into_owned();
+        let title = row.title.and_then(|title| shown(&title.0));
+        let id = row.id.map(|id| id.0.into_owned()).filter(|id| !text::is_blank(id));
         // Unlike a line number, the content keeps a row's id when rows are added above it.
         let id = id.unwrap_or_else(|| {
             derived_id(&[canonical, title.as_deref().unwrap_or("").as_bytes(), text.as_bytes()])

@@ -81,6 +81,9 @@ impl Error {
 /// The mend for a file that was cut short or altered.
 pub(crate) const COPY_AGAIN: &str = "copy or export it again";
 
+/// The mend for a row whose fields are not those expected.
+pub(crate) const MEND_THE_ROW: &str = "mend the row or remove it";
+
 /// A fault found by code that does not know where its input came from.
 #[derive(Debug)]
 pub(crate) struct Fault {

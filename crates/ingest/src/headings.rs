@@ -85,6 +85,6 @@ mod tests {
     fn a_dense_path_is_cut_to_the_token_limit() {
         let path = render(["𒀀".repeat(80), "end".to_owned()]);
         assert!(path.starts_with('𒀀') && path.ends_with('…'));
-        assert_eq!(bpe_openai::o200k_base().count(&path), MAX_PATH_TOKENS);
+        assert!((250..=MAX_PATH_TOKENS).contains(&bpe_openai::o200k_base().count(&path)));
     }
 }

@@ -10,8 +10,9 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 use serde::Deserialize;
 use serde::de::{self, Deserializer, Visitor};
+use serde_json::error::Category;
 
-use crate::error::{COPY_AGAIN, Error, Fault, Place};
+use crate::error::{Error, Fault, MEND_THE_ROW, Place};
 use crate::limits::MAX_LINE_BYTES;
 
 /// A line that is not blank.
@@ -51,9 +52,10 @@ impl Line<'_> {
         if !self.text.starts_with('{') {
             return Err(Fault::new("the row is not a JSON object", ONE_OBJECT_A_LINE));
         }
-        serde_json::from_str(self.text)
-            .or_else(|_| serde_json::from_str(self.standard.get_or_init(|| standardise(self.text))))
-            .map_err(|error| explain(&error))
+        serde_json::from_str(self.text).or_else(|_| {
+            let standard = self.standard.get_or_init(|| standardise(self.text));
+            serde_json::from_str(standard).map_err(|error| explain(&error, standard))
+        })
     }
 }
 
@@ -159,14 +161,18 @@ fn standardise(row: &str) -> String {
     rewritten.into_owned()
 }
 
-fn explain(error: &serde_json::Error) -> Fault {
+fn explain(error: &serde_json::Error, row: &str) -> Fault {
     // serde saw this line alone, so its own line number is always 1.
     let cause = error.to_string().replace(" at line 1 column ", " at column ");
-    match error.classify() {
-        serde_json::error::Category::Eof => cut_short(),
-        serde_json::error::Category::Data => Fault::new(cause, "mend the row or remove it"),
-        serde_json::error::Category::Syntax => Fault::new(cause, ONE_OBJECT_A_LINE),
-        serde_json::error::Category::Io => Fault::new(cause, COPY_AGAIN),
+    let read = &row[..row.floor_char_boundary(error.column())];
+    let last_key = read.rsplit_once("\":").and_then(|(before, _)| before.rsplit('"').next());
+    match (error.classify(), last_key) {
+        (Category::Eof, _) => cut_short(),
+        (Category::Data, Some(key)) if cause.starts_with("invalid") => {
+            Fault::new(format!("`{key}` has an {cause}"), MEND_THE_ROW)
+        }
+        (Category::Data, _) => Fault::new(cause, MEND_THE_ROW),
+        (Category::Syntax | Category::Io, _) => Fault::new(cause, ONE_OBJECT_A_LINE),
     }
 }
 

@@ -9,6 +9,7 @@ use veilrag_graph::{Vector, VectorError};
 use crate::error::{Error, Fault};
 use crate::jsonl::{self, Strings};
 use crate::keywords::Keywords;
+use crate::limits::MAX_TABLE_BYTES;
 use crate::npy::{self, Matrix};
 use crate::progress::Progress;
 use crate::text;
@@ -59,7 +60,7 @@ struct Row {
 
 fn read_rows(path: &Path) -> Result<Vec<BatchQuery>, Error> {
     let mut queries = Vec::new();
-    jsonl::for_each_line(text::read(path)?.as_bytes(), path, |line| {
+    jsonl::for_each_line(text::read(path, MAX_TABLE_BYTES)?.as_bytes(), path, |line| {
         let row: Row = line.parse()?;
         if row.query.trim().is_empty() {
             return Err(Fault::new("the query is blank", "fill it in or remove the row"));

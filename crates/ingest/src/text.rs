@@ -4,33 +4,34 @@ use std::borrow::Cow;
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
+use std::sync::LazyLock;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use regex::{Captures, Regex};
 
 use crate::error::{Error, Fault};
-use crate::limits::MAX_FILE_BYTES;
 use crate::progress::{Metered, Progress};
 
 const STREAM_BUFFER_BYTES: usize = 256 << 10;
 
 /// Reads a file that a person saved, in whatever encoding and with whatever line ends.
-pub(crate) fn read(path: &Path) -> Result<String, Error> {
+pub(crate) fn read(path: &Path, limit_bytes: u64) -> Result<String, Error> {
     let file = File::open(path).map_err(Error::io(path))?;
     let stated_bytes = file.metadata().map_err(Error::io(path))?.len();
     let mut bytes = Vec::new();
-    if stated_bytes <= MAX_FILE_BYTES {
+    if stated_bytes <= limit_bytes {
         // A pipe states no length, so the read has its own bound.
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
+        file.take(limit_bytes + 1).read_to_end(&mut bytes).map_err(Error::io(path))?;
     }
-    if stated_bytes.max(bytes.len() as u64) > MAX_FILE_BYTES {
-        let cause = format!("it is over the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    if stated_bytes.max(bytes.len() as u64) > limit_bytes {
+        let cause = format!("it is over the limit of {} MiB", limit_bytes >> 20);
         return Err(Fault::new(cause, "split it into smaller files").in_file(path));
     }
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Allow);
     detector.feed(&bytes, true);
     let (text, _, _) = detector.guess(None, Utf8Detection::Allow).decode(&bytes);
-    Ok(with_line_feeds(&text).into_owned())
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Opens a file that a program wrote and that may be too large to hold: UTF-8, unless a
@@ -47,16 +48,26 @@ pub(crate) fn stream<'a>(
     Ok(BufReader::with_capacity(STREAM_BUFFER_BYTES, decoded))
 }
 
-/// Turns CRLF and CR line ends into LF.
-pub(crate) fn with_line_feeds(text: &str) -> Cow<'_, str> {
-    if text.contains('\r') {
-        text.replace("\r\n", "\n").replace('\r', "\n").into()
-    } else {
-        text.into()
-    }
+/// A document's text without what copying and exporting leave in it: other line ends, no-break
+/// spaces, byte-order marks, padding NULs and a terminal's colour codes.
+pub(crate) fn tidy(text: &str) -> Cow<'_, str> {
+    static DEBRIS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\r\n?|\u{a0}|\u{feff}|\x00|\x1b\[[0-9;]*m").expect("a valid pattern")
+    });
+    DEBRIS.replace_all(text, |found: &Captures<'_>| match &found[0] {
+        "\r\n" | "\r" => "\n",
+        "\u{a0}" => " ",
+        _ => "",
+    })
 }
 
 /// Whether there is nothing to see in `text`.
 pub(crate) fn is_blank(text: &str) -> bool {
-    text.chars().all(|c| c.is_whitespace() || c == '\u{feff}')
+    text.trim().is_empty()
+}
+
+/// Text may have a stray control character. In images and archives, one byte in ten is one.
+pub(crate) fn is_binary(text: &str) -> bool {
+    let controls = text.bytes().filter(|byte| matches!(byte, 0..=0x07 | 0x0e..=0x1a)).count();
+    controls > 1 + text.len() / 64
 }

@@ -4,10 +4,11 @@
 //! erase documents in any order.
 
 mod chunks;
-mod excerpt;
+mod findings;
 mod outline;
 mod passages;
-mod records;
+mod selection;
+mod surnames;
 
 use std::path::Path;
 
@@ -15,8 +16,8 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use veilrag_graph::{Chunk, ChunkId, Corpus, Document, DocumentId, Fragment, Origin};
 
+use self::findings::{Finding, Subject};
 use self::outline::Outline;
-use self::records::{Finding, Subject};
 use crate::documents::SourceDocument;
 use crate::error::{Error, Fault, check_name};
 use crate::graph::Graph;
@@ -70,7 +71,7 @@ fn check(documents: &[SourceDocument], window: Window<'_>) -> Result<(), Error> 
     let mut paths_by_id = FxHashMap::default();
     for SourceDocument { id, path, text, .. } in documents {
         check_name("the document id", id).map_err(|fault| fault.in_file(Path::new(path)))?;
-        if text::is_blank(text) {
+        if text::is_blank(&text::tidy(text)) {
             return Err(
                 Fault::new("the document is blank", "leave it out").in_file(Path::new(path))
             );
@@ -88,10 +89,10 @@ fn extract_one(
     window: Window<'_>,
     progress: &Progress<'_>,
 ) -> Vec<(Chunk, Vec<Finding>)> {
-    let text = text::with_line_feeds(document.text.trim_start_matches('\u{feff}'));
+    let text = text::tidy(&document.text);
     let outline = Outline::new(&text, document.title.as_deref(), document.format);
     let cuts = chunks::cut(&outline, window, progress);
-    let findings = passages::read(&outline, &cuts);
+    let findings = passages::read(&outline, &cuts, window);
     let chunks = cuts.into_iter().enumerate().map(|(index, cut)| Chunk {
         id: format!("{}-chunk-{index:03}", document.id),
         path: document.path.clone(),

@@ -58,11 +58,10 @@ impl<'a> Outline<'a> {
         let Some(visible) = &self.visible else { return self.text[span.clone()].into() };
         let first = visible.partition_point(|(at, _)| at.end <= span.start);
         let pieces = visible[first..].iter().take_while(|(at, _)| at.start < span.end);
-        let shown = pieces.map(|(at, piece)| match piece {
-            CowStr::Borrowed(piece) if std::ptr::eq(*piece, &self.text[at.clone()]) => {
-                &self.text[at.start.max(span.start)..at.end.min(span.end)]
-            }
-            _ => piece,
+        let shown = pieces.map(|(at, piece)| {
+            let inside = at.start.max(span.start)..at.end.min(span.end);
+            // Of a piece that the span cuts, only the part inside it is taken, as it is written.
+            if inside == *at { piece } else { self.text.get(inside).unwrap_or_default() }
         });
         shown.collect::<String>().into()
     }

@@ -1,32 +1,57 @@
 //! Reads a document's chunks in the light of their neighbours: what each sentence mentions, and
-//! whom its pronouns and surnames stand for.
+//! whom its pronouns stand for.
 
 use rayon::prelude::*;
-use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Window;
 use super::chunks::Cut;
+use super::findings::{self, Finding};
 use super::outline::Outline;
-use super::records::{self, Finding, Passage, Statement};
+use super::selection::Selector;
+use super::surnames::Surnames;
 use crate::language::{Class, Kind, Mention, Sentence, Title, Usage, find_mentions, sentences};
 
 /// Chunks are read in stretches of this many, so that a long document is read in parallel and in
 /// bounded memory.
 const STRETCH_CHUNKS: usize = 64;
+const PERSONAL_PRONOUNS: [&str; 10] =
+    ["he", "she", "his", "her", "他", "她", "彼", "彼女", "그", "그녀"];
+const OTHER_PRONOUNS: [&str; 3] = ["it", "its", "它"];
+
+/// A chunk's sentences and what they mention.
+pub(super) struct Passage<'a> {
+    pub prose: &'a str,
+    pub statements: Vec<Statement<'a>>,
+    /// Whether its first sentence is the document's first, which is taken to define the title.
+    pub is_opening: bool,
+}
+
+/// A sentence and its mentions, the first of which is taken for its subject.
+pub(super) struct Statement<'a> {
+    pub sentence: &'a Sentence<'a>,
+    pub mentions: Vec<Mention>,
+}
+
+impl Passage<'_> {
+    pub fn mentions(&self) -> impl Iterator<Item = &Mention> {
+        self.statements.iter().flat_map(|statement| &statement.mentions)
+    }
+}
 
 /// What each of `cuts` says.
-pub(super) fn read(outline: &Outline<'_>, cuts: &[Cut]) -> Vec<Vec<Finding>> {
+pub(super) fn read(outline: &Outline<'_>, cuts: &[Cut], window: Window<'_>) -> Vec<Vec<Finding>> {
     let title = outline.title.as_deref().and_then(Title::new);
     let stretches = cuts.par_chunks(STRETCH_CHUNKS).enumerate();
-    stretches
-        .flat_map_iter(|(index, cuts)| read_stretch(outline, title.as_ref(), cuts, index == 0))
-        .collect()
+    let read = |(index, cuts)| read_stretch(outline, title.as_ref(), cuts, index == 0, window);
+    stretches.flat_map_iter(read).collect()
 }
 
 fn read_stretch(
     outline: &Outline<'_>,
     title: Option<&Title<'_>>,
     cuts: &[Cut],
-    mut is_opening: bool,
+    is_first: bool,
+    window: Window<'_>,
 ) -> Vec<Vec<Finding>> {
     let prose: Vec<_> = cuts.iter().map(|cut| outline.prose(&cut.span)).collect();
     let has_words =
@@ -35,109 +60,128 @@ fn read_stretch(
         .iter()
         .map(|prose| sentences(prose).into_iter().filter(has_words).collect())
         .collect();
-    let usage = Usage::of(sentences.iter().flatten());
-    let subject = title.map(|title| &title.mention);
+    let mut reader = Reader {
+        title,
+        usage: Usage::of(sentences.iter().flatten()),
+        surnames: Surnames::default(),
+        is_opening: is_first,
+        is_title_in_mind: is_first,
+    };
+    if let Some(title) = title {
+        let is_biography =
+            sentences[0].iter().any(|sentence| opens_with(sentence, &PERSONAL_PRONOUNS));
+        reader.surnames.introduce(&title.mention, is_biography);
+    }
+    let read = |(index, cut): (usize, &Cut)| {
+        let heading = outline.sections[cut.section].headings.last();
+        let opens_section = index == 0 || cuts[index - 1].section != cut.section;
+        reader.passage(&prose[index], &sentences[index], heading, opens_section)
+    };
+    let passages: Vec<_> = cuts.iter().enumerate().map(read).collect();
 
-    let mut surnames = Surnames::default();
-    subject.inspect(|title| surnames.introduce(title, true));
-    let mut passages = Vec::new();
-    for (index, (prose, sentences)) in prose.iter().zip(&sentences).enumerate() {
-        let heading = outline.sections[cuts[index].section].headings.last();
-        let topic = heading.and_then(|heading| topic(heading, &usage, title));
-        topic.as_ref().inspect(|topic| surnames.introduce(topic, false));
-        let opens_section = index == 0 || cuts[index - 1].section != cuts[index].section;
+    let title = title.map(|title| &title.mention);
+    let mut selector = Selector::new(&passages, title, window);
+    let describe = |passage| findings::describe(passage, &selector.select(passage), title);
+    passages.iter().map(describe).collect()
+}
 
-        let mut statements: Vec<Statement<'_>> = Vec::new();
+/// What a reader carries from one chunk to the next.
+struct Reader<'a> {
+    title: Option<&'a Title<'a>>,
+    usage: Usage<'a>,
+    surnames: Surnames,
+    /// Whether the document's first sentence is still to come.
+    is_opening: bool,
+    /// Whether the last chunk was about the title. A biography's pronouns are, and a novel's not.
+    is_title_in_mind: bool,
+}
+
+impl<'a> Reader<'a> {
+    fn passage(
+        &mut self,
+        prose: &'a str,
+        sentences: &'a [Sentence<'a>],
+        heading: Option<&String>,
+        opens_section: bool,
+    ) -> Passage<'a> {
+        let title = self.title.map(|title| &title.mention);
+        let topic = heading.and_then(|heading| self.topic(heading));
+        let is_opening = self.is_opening && !sentences.is_empty();
+        let mut names_title = false;
+        let mut statements: Vec<Statement<'a>> = Vec::new();
         for sentence in sentences {
-            let mut mentions = find_mentions(&sentence.words, &usage, title);
-            for mention in &mut mentions {
-                surnames.resolve(mention, sentence);
-            }
-            let is_first = statements.is_empty();
-            let mut imply = |subject: &Mention| {
-                if mentions.iter().all(|mention| mention.name != subject.name) {
-                    mentions.insert(0, Mention { words: 0..0, ..subject.clone() });
+            let mut statement = self.statement(sentence);
+            names_title |= title.is_some_and(|title| statement.has(title));
+            let implied = match statements.last() {
+                None if opens_section => topic.as_ref(),
+                last if opens_with(sentence, &PERSONAL_PRONOUNS)
+                    || opens_with(sentence, &OTHER_PRONOUNS) =>
+                {
+                    let in_mind = title.filter(|_| self.is_title_in_mind || names_title);
+                    last.and_then(Statement::named_subject).or(topic.as_ref()).or(in_mind)
                 }
+                _ => None,
             };
-            if is_first && opens_section {
-                topic.as_ref().inspect(|topic| imply(topic));
-            } else if opens_with_pronoun(sentence) {
-                let last_subject = statements.last().and_then(|last| last.mentions.first());
-                let antecedent =
-                    last_subject.filter(|last| last.kind == Kind::Person || subject.is_none());
-                antecedent.or(topic.as_ref()).or(subject).inspect(|subject| imply(subject));
+            statement.imply(implied);
+            if std::mem::take(&mut self.is_opening) {
+                statement.imply(title);
             }
-            if is_first && is_opening {
-                subject.inspect(|title| imply(title));
-            }
-            statements.push(Statement { sentence, mentions });
+            statements.push(statement);
         }
-        let defines_title = is_opening && !statements.is_empty();
-        is_opening &= !defines_title;
-        passages.push(Passage { prose, statements, defines_title });
+        self.is_title_in_mind = names_title || is_opening || self.is_opening;
+        Passage { prose, statements, is_opening }
     }
 
-    let mut counts = FxHashMap::<&str, usize>::default();
-    for mention in passages.iter().flat_map(Passage::mentions) {
-        *counts.entry(&mention.name).or_default() += 1;
+    fn statement(&mut self, sentence: &'a Sentence<'a>) -> Statement<'a> {
+        let mut mentions = find_mentions(&sentence.words, &self.usage, self.title);
+        if let (Some(title), Some(first), true) =
+            (self.title, mentions.first_mut(), self.is_opening)
+            && title.is_paraphrased(first, &sentence.words)
+        {
+            *first = Mention { words: first.words.clone(), ..title.mention.clone() };
+        }
+        for mention in &mut mentions {
+            self.surnames.resolve(mention, sentence);
+        }
+        Statement { sentence, mentions }
     }
-    let mut linked = FxHashSet::default();
-    passages.iter().map(|passage| records::find(passage, subject, &counts, &mut linked)).collect()
+
+    /// What a section's heading names. One plain word, such as "History", names nothing.
+    fn topic(&mut self, heading: &str) -> Option<Mention> {
+        let sentences = sentences(heading);
+        let mentions = find_mentions(&sentences.first()?.words, &self.usage, self.title);
+        let topic =
+            mentions.into_iter().find(|found| found.kind > Kind::Name || found.words.len() > 1)?;
+        self.surnames.introduce(&topic, topic.kind == Kind::Person);
+        Some(topic)
+    }
 }
 
-/// The name that a section's heading gives, if it gives one.
-fn topic(heading: &str, usage: &Usage<'_>, title: Option<&Title<'_>>) -> Option<Mention> {
-    let sentences = sentences(heading);
-    let mentions =
-        sentences.iter().flat_map(|sentence| find_mentions(&sentence.words, usage, title));
-    mentions.into_iter().find(|mention| mention.kind > Kind::Name || mention.words.len() > 1)
+impl Statement<'_> {
+    fn has(&self, entity: &Mention) -> bool {
+        self.mentions.iter().any(|mention| mention.name == entity.name)
+    }
+
+    /// Gives the sentence a subject that it does not spell out.
+    fn imply(&mut self, subject: Option<&Mention>) {
+        if let Some(subject) = subject.filter(|subject| !self.has(subject)) {
+            self.mentions.insert(0, Mention { words: 0..0, ..subject.clone() });
+        }
+    }
+
+    /// The name that the sentence begins with, which the next one's pronoun most likely means.
+    fn named_subject(&self) -> Option<&Mention> {
+        let subject = self.mentions.first().filter(|subject| subject.kind != Kind::Concept)?;
+        let before = &self.sentence.words[..subject.words.start];
+        before
+            .iter()
+            .all(|word| matches!(word.class, Class::Determiner | Class::Mark))
+            .then_some(subject)
+    }
 }
 
-fn opens_with_pronoun(sentence: &Sentence<'_>) -> bool {
-    let pronouns =
-        ["he", "she", "his", "her", "it", "its", "他", "她", "它", "彼", "彼女", "그", "그녀"];
-    // It may follow a short phrase, as in "In 1911, she moved".
-    let mut opening = sentence.words.iter().take(6).take_while(|word| word.class != Class::Verb);
+/// The pronoun may follow a short phrase, as in "In 1911, she moved".
+fn opens_with(sentence: &Sentence<'_>, pronouns: &[&str]) -> bool {
+    let mut opening = sentence.words.iter().take(8).take_while(|word| word.class != Class::Verb);
     opening.any(|word| pronouns.contains(&&*word.folded))
-}
-
-/// The full names met so far, by the single word that may stand for each. A word that two
-/// names share stands for neither.
-#[derive(Default)]
-struct Surnames(FxHashMap<String, Option<(String, Kind)>>);
-
-impl Surnames {
-    fn introduce(&mut self, mention: &Mention, is_title: bool) {
-        let words: Vec<&str> = mention.name.split(' ').collect();
-        let is_personal = matches!(mention.kind, Kind::Name | Kind::Person)
-            && (2..=3).contains(&words.len())
-            && words.iter().all(|word| word.starts_with(char::is_uppercase));
-        if !is_personal {
-            return;
-        }
-        // A first word is more often a maker or a town, unless this is known to be a person.
-        let forename = (is_title || mention.kind == Kind::Person).then_some(words[0]);
-        for short in forename.into_iter().chain(words.last().copied()) {
-            let full = || Some((mention.name.clone(), mention.kind));
-            let known = self.0.entry(short.to_owned()).or_insert_with(full);
-            // "Ada Mary Moss" is still "Ada Moss".
-            known.take_if(|(name, _)| {
-                !name.starts_with(words[0]) || !name.ends_with(words[words.len() - 1])
-            });
-        }
-    }
-
-    /// Gives a lone surname its bearer's full name, and remembers a full one.
-    fn resolve(&mut self, mention: &mut Mention, sentence: &Sentence<'_>) {
-        let before = mention.words.start.checked_sub(1).map(|before| sentence.words[before].class);
-        let may_be_person =
-            matches!(mention.kind, Kind::Name | Kind::Person) && before != Some(Class::Determiner);
-        match self.0.get(&mention.name) {
-            Some(Some((name, kind))) if may_be_person => {
-                mention.name.clone_from(name);
-                mention.kind = mention.kind.max(*kind);
-            }
-            _ => self.introduce(mention, false),
-        }
-    }
 }

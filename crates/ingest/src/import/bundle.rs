@@ -8,6 +8,7 @@ use serde_json::Value;
 use veilrag_graph::{Fragment, Vector};
 
 use super::assembly::{Assembly, Item, Passage};
+use super::json;
 use crate::error::{Error, Fault};
 use crate::jsonl::{self, Line, Name, Strings};
 use crate::npy::{self, Matrix};
@@ -68,54 +69,51 @@ fn read_tables(
     Ok((assembly, tables))
 }
 
+#[derive(Deserialize)]
+struct ChunkRow<'a> {
+    #[serde(borrow)]
+    id: Name<'a>,
+    doc_id: Name<'a>,
+    file_path: Option<String>,
+    text: String,
+}
+
 fn add_chunk(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
-    #[derive(Deserialize)]
-    struct Row<'a> {
-        #[serde(borrow)]
-        id: Name<'a>,
-        doc_id: Name<'a>,
-        file_path: Option<String>,
-        text: String,
-    }
-    let row: Row<'_> = line.parse()?;
-    assembly.add_chunk(Passage {
-        id: row.id.0.into_owned(),
-        document: row.doc_id.0.into_owned(),
-        path: row.file_path,
-        headings: String::new(),
-        text: row.text,
-    })
+    let ChunkRow { id, doc_id, file_path: path, text } = line.parse()?;
+    let [id, document] = [id, doc_id].map(|name| name.0.into_owned());
+    assembly.add_chunk(Passage { id, document, path, headings: String::new(), text })
+}
+
+#[derive(Deserialize)]
+struct EntityRow<'a> {
+    r#type: String,
+    description: String,
+    #[serde(borrow)]
+    name: Name<'a>,
+    source_ids: Vec<Name<'a>>,
 }
 
 fn add_entity(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
-    #[derive(Deserialize)]
-    struct Row<'a> {
-        #[serde(borrow)]
-        name: Name<'a>,
-        r#type: String,
-        description: String,
-        source_ids: Vec<Name<'a>>,
-    }
-    let row: Row<'_> = line.parse()?;
+    let row: EntityRow<'_> = line.parse()?;
     let source_ids = row.source_ids.iter().map(|id| &*id.0);
     let fragment = assembly.fragment(row.r#type, row.description, source_ids)?;
     assembly.add_entity(&row.name.0, fragment)
 }
 
+#[derive(Deserialize)]
+struct RelationRow<'a> {
+    keywords: Strings,
+    description: String,
+    weight: Value,
+    #[serde(borrow)]
+    source: Name<'a>,
+    target: Name<'a>,
+    source_ids: Vec<Name<'a>>,
+}
+
 fn add_relation(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
-    #[derive(Deserialize)]
-    struct Row<'a> {
-        #[serde(borrow)]
-        source: Name<'a>,
-        target: Name<'a>,
-        keywords: Strings,
-        description: String,
-        weight: Value,
-        source_ids: Vec<Name<'a>>,
-    }
-    let row: Row<'_> = line.parse()?;
-    let quoted = || row.weight.as_str()?.trim().parse().ok();
-    let weight = row.weight.as_f64().or_else(quoted).unwrap_or(f64::NAN);
+    let row: RelationRow<'_> = line.parse()?;
+    let weight = json::number(&row.weight).unwrap_or(f64::NAN);
     let source_ids = row.source_ids.iter().map(|id| &*id.0);
     let keywords = row.keywords.into_vec().join(",");
     let fragment = assembly.fragment(keywords, row.description, source_ids)?;

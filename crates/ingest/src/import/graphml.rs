@@ -88,7 +88,7 @@ impl Parser {
             Event::End(tag) => match tag.local_name().as_ref() {
                 "data" => self.field = None,
                 "node" | "edge" => {
-                    self.element.take().map_or(Ok(()), |done| done.add_to(assembly))?
+                    self.element.take().map_or(Ok(()), |done| done.add_to(assembly))?;
                 }
                 "graphml" => self.is_complete = true,
                 _ => {}
@@ -110,7 +110,7 @@ impl Parser {
             }
             "node" => self.element = element(attribute(tag, "id")?, None),
             "edge" => {
-                self.element = element(attribute(tag, "source")?, Some(attribute(tag, "target")?))
+                self.element = element(attribute(tag, "source")?, Some(attribute(tag, "target")?));
             }
             "data" => {
                 let key = attribute(tag, "key")?;

@@ -3,10 +3,11 @@
 use std::io::{self, BufRead};
 use std::path::Path;
 
+use serde_json::Value;
 use struson::reader::{JsonReader, JsonStreamReader, ReaderError, SyntaxErrorKind};
 use struson::serde::DeserializerError;
 
-use crate::error::{COPY_AGAIN, Error, Fault, Place};
+use crate::error::{COPY_AGAIN, Error, Fault, MEND_THE_ROW, Place};
 use crate::progress::Progress;
 use crate::text;
 
@@ -48,6 +49,11 @@ pub(super) fn for_each_member(
     })
 }
 
+/// A number, which some exporters write with a point or in quotes.
+pub(super) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
 impl From<Fault> for Stop {
     fn from(fault: Fault) -> Self {
         Self::Here(fault)
@@ -77,7 +83,7 @@ impl From<DeserializerError> for Stop {
     fn from(error: DeserializerError) -> Self {
         match error {
             DeserializerError::ReaderError(error) => error.into(),
-            other => Fault::new(other.to_string(), "mend the row or remove it").into(),
+            other => Fault::new(other.to_string(), MEND_THE_ROW).into(),
         }
     }
 }

@@ -45,7 +45,7 @@ impl VectorDb {
                     ("embedding_dim", _) => dimension = Some(read_dimension(json)?),
                     ("data", _) => keys = Some(json.deserialize_next::<Vec<Key>>()?),
                     ("matrix", Some(dimension)) => {
-                        vectors = Some(read_matrix(json, dimension, path)?)
+                        vectors = Some(read_matrix(json, dimension, path)?);
                     }
                     _ => json.skip_value()?,
                 }
@@ -90,7 +90,8 @@ impl Key {
 }
 
 fn read_dimension(json: &mut Json<'_>) -> Result<usize, Stop> {
-    let dimension = json.deserialize_next()?;
+    let absent = || Fault::new("`embedding_dim` is not a number", REMOVE_IT);
+    let dimension = json::number(&json.deserialize_next()?).ok_or_else(absent)? as u64;
     npy::check_dimension(dimension)?;
     Ok(dimension as usize)
 }

@@ -71,7 +71,7 @@ struct ChunkRow {
     content: String,
     full_doc_id: Option<String>,
     file_path: Option<String>,
-    chunk_order_index: Option<i64>,
+    chunk_order_index: Option<Value>,
     /// An object that holds `parent_headings`, or in older rows a string beside them.
     heading: Option<Value>,
     parent_headings: Option<Value>,
@@ -103,7 +103,8 @@ fn read_chunks(path: &Path, assembly: &mut Assembly, progress: &Progress<'_>) ->
         let document = row.full_doc_id.filter(|id| !id.is_empty()).unwrap_or_else(|| id.clone());
         let passages = documents.entry(document.clone()).or_default();
         let passage = Passage { id, document, path: row.file_path, headings, text: row.content };
-        passages.push((row.chunk_order_index, passage));
+        let order = row.chunk_order_index.as_ref().and_then(json::number);
+        passages.push((order.map(|order| order as i64), passage));
         Ok(())
     })?;
     for mut passages in documents.into_values() {

@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use super::lexicon::{Class, joins_names};
+use super::lexicon::{Class, classify, joins_names};
 use super::names::{Usage, name_end};
 use super::phrases::key_phrases;
-use super::words::{Word, tidy, words};
+use super::words::{MAX_WORD_BYTES, Word, tidy, words};
 
 /// A longer run of capitalised words is a headline or a list.
 const MAX_NAME_WORDS: usize = 10;
-/// A longer title is a sentence. No word has more than 80 bytes, so this also bounds a name.
+/// A longer title is a sentence. With the bound on words, this also bounds a name.
 const MAX_TITLE_WORDS: usize = 24;
 
 /// Words of a sentence that stand for an entity.
@@ -65,12 +65,26 @@ impl<'a> Title<'a> {
         let is_generic = matches!(words.as_slice(), [word] if word.class == Class::Generic);
         if is_generic
             || words.len() > MAX_TITLE_WORDS
-            || words.iter().any(|word| word.text.len() > 80)
+            || words.iter().any(|word| word.text.len() > MAX_WORD_BYTES)
         {
             return None;
         }
         let (name, kind) = canonical(&words);
         Some(Self { words, mention: Mention { words: 0..0, name, kind } })
+    }
+
+    /// Whether `mention`, which opens the document, is a longer or shorter form of the title.
+    pub fn is_paraphrased(&self, mention: &Mention, words: &[Word<'_>]) -> bool {
+        let (ours, theirs) = (self.mention.name.as_str(), mention.name.as_str());
+        let same_first = ours.split(' ').next() == theirs.split(' ').next();
+        let same_last = ours.rsplit(' ').next() == theirs.rsplit(' ').next();
+        let has_dates = words.get(mention.words.end).is_some_and(|next| next.text == "(");
+        let epithet = ours.strip_prefix(theirs).unwrap_or_default();
+        let lacks_epithet = [" of ", " the ", ", "].iter().any(|link| epithet.starts_with(link));
+        mention.words.start == 0
+            && ((same_first && same_last)
+                || ((same_first || same_last) && has_dates)
+                || lacks_epithet)
     }
 
     fn is_at(&self, words: &[Word<'_>], at: usize) -> bool {
@@ -115,7 +129,7 @@ fn name(words: &[Word<'_>], span: Range<usize>) -> Option<Mention> {
     let named = &words[span.clone()];
     let is_specific = |word: &Word<'_>| {
         let is_nationality =
-            word.folded.split('-').any(|part| super::lexicon::classify(part) == Class::Nationality);
+            word.folded.split('-').any(|part| classify(part) == Class::Nationality);
         matches!(word.class, Class::Content | Class::Code | Class::Verb)
             && word.folded.len() > 1
             && !is_nationality
@@ -170,7 +184,7 @@ fn canonical(mut words: &[Word<'_>]) -> (String, Kind) {
         if at > 0 && words[at - 1].end() < word.start {
             name.push(' ');
         }
-        name.push_str(&spelling(word, at == 0, is_shouted));
+        name.push_str(&spelling(word, at > 0 && at + 1 < words.len(), is_shouted));
     }
     (name, kind)
 }
@@ -187,7 +201,7 @@ fn kind_of(words: &[Word<'_>]) -> Kind {
 }
 
 /// Title case, except that acronyms, codes and names such as `iPhone` keep their capitals.
-fn spelling(word: &Word<'_>, is_first: bool, is_shouted: bool) -> String {
+fn spelling(word: &Word<'_>, is_inner: bool, is_shouted: bool) -> String {
     const MAX_ACRONYM_LETTERS: usize = 6;
     let written = match word.class {
         Class::Code if word.text.contains('_') => return tidy(word.text),
@@ -197,7 +211,7 @@ fn spelling(word: &Word<'_>, is_first: bool, is_shouted: bool) -> String {
     };
     let is_minor =
         matches!(word.class, Class::Determiner | Class::Function) && word.folded.len() <= 3;
-    if !is_first && written.len() > 1 && (is_minor || joins_names(&word.folded)) {
+    if is_inner && written.len() > 1 && (is_minor || joins_names(&word.folded)) {
         return written.to_lowercase();
     }
     let is_capitals = !written.contains(char::is_lowercase);

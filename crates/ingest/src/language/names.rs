@@ -42,21 +42,21 @@ pub(super) fn name_end(words: &[Word<'_>], start: usize, usage: &Usage<'_>) -> O
     while let Some(further) = continuation(words, start, end) {
         end = further;
     }
-    let is_number = |at: usize| words.get(at).is_some_and(|word| word.class == Class::Number);
-    let is_month = |at: usize| words.get(at).is_some_and(|word| word.class == Class::Month);
-    // Ward 7 and Apollo 11 have numbers, but a year, a day or a quantity is no part of a name.
-    let is_numbered = is_number(end)
-        && words[end].text.len() <= 3
-        && !is_month(end + 1)
-        && !words.get(end + 1).is_some_and(|next| {
-            next.is_nominal() || next.start == words[end].end() && is_number(end + 2)
-        });
-    if is_opening(words, start)
-        && !opens_with_name(words, start, end + usize::from(is_numbered), usage)
-    {
-        return None;
+    end += usize::from(is_serial_number(&words[end..]));
+    (!is_opening(words, start) || opens_with_name(words, start, end, usage)).then_some(end)
+}
+
+/// Whether the words after a name begin with its own number, as in Ward 7 and Apollo 11, and not
+/// with a year, a day, a time or a quantity.
+fn is_serial_number(words: &[Word<'_>]) -> bool {
+    let is_number = |word: &Word<'_>| word.class == Class::Number;
+    match words {
+        [number, ..] if !is_number(number) || number.text.len() > 3 => false,
+        [number, mark, more, ..] if mark.start == number.end() && is_number(more) => false,
+        [_, next, ..] => !next.is_nominal() && next.class != Class::Month,
+        [_] => true,
+        [] => false,
     }
-    Some(end + usize::from(is_numbered))
 }
 
 /// Whether the word at `at` would have a capital whatever it was.
@@ -129,8 +129,13 @@ fn opens_with_name(words: &[Word<'_>], start: usize, end: usize, usage: &Usage<'
         .iter()
         .any(|ending| word.folded.ends_with(ending));
     // A noun after it makes it part of a phrase, and an article makes it a command.
+    let is_verb = |word: &Word<'_>| {
+        matches!(word.class, Class::Verb | Class::Modal)
+            || ["are", "were", "have"].contains(&word.text)
+    };
     let leads_on = words.get(start + 1).is_some_and(|next| {
-        next.class == Class::Determiner || (next.is_nominal() && !next.folded.ends_with('s'))
+        let may_be_verb = next.folded.ends_with('s') && !words.get(start + 2).is_some_and(is_verb);
+        next.class == Class::Determiner || (next.is_nominal() && !may_be_verb)
     });
     !is_lower_elsewhere && !looks_common && !leads_on
 }

@@ -73,20 +73,22 @@ fn extends(phrase: &[Word<'_>], next: &Word<'_>) -> bool {
 /// What is worth keeping of a run of nouns and adjectives. In English its head comes last.
 fn trimmed(words: &[Word<'_>], mut run: Range<usize>) -> Option<Range<usize>> {
     if words[run.start].is_east_asian() {
-        return (run.len() > 1 || words[run.start].has_meaning()).then_some(run);
+        let is_name = run.len() > 1 || words[run.start].text.chars().count() > 2;
+        let is_term = words[run.start].class == Class::Content && words[run.start].has_meaning();
+        return (is_name || is_term).then_some(run);
     }
     let is_adjective = |word: &Word<'_>| {
-        word.folded.len() > 6
-            && ["ous", "able", "ible", "ful", "less", "ical"]
-                .iter()
-                .any(|end| word.folded.ends_with(end))
+        let endings = ["ous", "able", "ible", "ful", "less", "ical"];
+        word.class == Class::Vague
+            || (word.folded.len() > 6 && endings.iter().any(|end| word.folded.ends_with(end)))
     };
     while !run.is_empty() && is_adjective(&words[run.end - 1]) {
         run.end -= 1;
     }
     run.start = run.start.max(run.end.saturating_sub(MAX_PHRASE_WORDS));
-    while !run.is_empty() && words[run.start].class == Class::Generic {
+    while !run.is_empty() && words[run.start].class == Class::Vague {
         run.start += 1;
     }
-    (run.len() > 1 || (run.len() == 1 && words[run.start].folded.len() > 2)).then_some(run)
+    let is_term = |word: &Word<'_>| word.class == Class::Content && word.folded.len() > 2;
+    words[run.clone()].iter().any(is_term).then_some(run)
 }

@@ -10,7 +10,7 @@ use unicode_normalization::char::is_combining_mark;
 use super::lexicon::{self, Class, KOREAN_PARTICLES};
 
 /// Anything longer is data, such as base64, and not a word.
-const MAX_WORD_BYTES: usize = 80;
+pub(super) const MAX_WORD_BYTES: usize = 80;
 /// The dictionary is given no more at once, which keeps its time linear.
 const MAX_UNSPACED_CHARS: usize = 256;
 
@@ -35,13 +35,13 @@ impl<'a> Word<'a> {
 
     /// Whether it can be part of a key phrase.
     pub fn is_nominal(&self) -> bool {
-        use Class::{Content, Generic, Honorific, Institution, Landmark, Role};
-        matches!(self.class, Content | Generic | Honorific | Institution | Landmark | Role)
+        use Class::{Content, Generic, Honorific, Institution, Landmark, Role, Vague};
+        matches!(self.class, Content | Generic | Vague | Honorific | Institution | Landmark | Role)
     }
 
     /// Whether it can say what a question or a relation is about.
     pub fn has_meaning(&self) -> bool {
-        (self.is_nominal() || self.class == Class::Verb) && self.text.chars().nth(1).is_some()
+        (self.is_nominal() || self.class == Class::Verb) && self.folded.chars().nth(1).is_some()
     }
 
     /// Whether it is Chinese, Japanese or Korean, where names have no capitals to show them.
@@ -104,7 +104,7 @@ fn classify(text: &str, folded: &str) -> Class {
     let is_address = folded.contains('@') || folded.contains("://") || folded.starts_with("www.");
     if folded == "'s" {
         Class::Possessive
-    } else if text.len() > MAX_WORD_BYTES || is_address || !folded.contains(char::is_alphanumeric) {
+    } else if text.len() > MAX_WORD_BYTES || is_address || !text.contains(char::is_alphanumeric) {
         Class::Mark
     } else if folded.contains(|c: char| c.is_ascii_digit() || c == '_') {
         // Ordinals, decades and doses begin with their digits, and codes seldom do.
@@ -143,7 +143,7 @@ fn word_length(text: &str) -> usize {
         }
         let next = characters.peek().map(|&(_, next)| next).filter(|&next| is_letter(next));
         let joins = next.is_some_and(|next| match character {
-            '-' | '‐' | '\'' | '’' | '&' | '@' => true,
+            '-' | '‐' | '\'' | '’' | '&' | '@' | '_' => true,
             // As in E11.9, System/360 and U.S.A.
             '.' => {
                 is_address
@@ -208,7 +208,7 @@ fn dictionary_breaks(text: &str) -> Vec<usize> {
 }
 
 fn is_letter(c: char) -> bool {
-    (c.is_alphanumeric() || c == '_' || is_combining_mark(c)) && !is_unspaced(c)
+    (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c)
 }
 
 /// Han and kana, which are written with no spaces between words.
