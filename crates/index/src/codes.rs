@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 use half::f16;
 use rayon::prelude::*;
 
+use crate::centre::Centre;
 use crate::encode::Encoder;
 use crate::layout::{LANES, Layout, Line, Precision};
 use crate::probe::Probe;
@@ -38,15 +39,55 @@ impl Codes {
         precision: Precision,
         seed: [u8; 32],
     ) -> Self {
-        let layout = Layout::new(rows.len(), dimension, precision);
+        let mut centre = Centre::new(dimension);
+        rows.iter().flatten().for_each(|row| centre.add(row));
+        let mut codes = Self::empty(&centre, precision, seed);
+        let mut encoded =
+            codes.encode(&rows.iter().flatten().copied().collect::<Vec<_>>()).into_iter();
+        for (row, vector) in (0..).zip(rows) {
+            codes.set(row, vector.and_then(|_| encoded.next()).as_deref());
+        }
+        codes
+    }
+
+    /// An index with no rows yet, for vectors that lie round `centre`.
+    ///
+    /// # Panics
+    ///
+    /// As [`Codes::build`].
+    pub fn empty(centre: &Centre, precision: Precision, seed: [u8; 32]) -> Self {
+        let axis = centre.axis();
+        let layout = Layout::new(0, axis.len(), precision);
         assert!(layout.is_valid(), "an index cannot have {layout:?}");
-        let space = Space::centred_on(rows, layout, seed);
-        let mut lines = vec![Line::zeroed(); layout.lines()];
-        rows.par_chunks(LANES).zip(lines.par_chunks_mut(layout.lines_per_block())).for_each_init(
-            || Encoder::new(&space, layout),
-            |encoder, (rows, block)| encoder.encode(rows, block),
-        );
-        Self { layout, space, lines }
+        Self { layout, space: Space::new(layout, axis, seed), lines: Vec::new() }
+    }
+
+    /// The code that each unit vector has in this index, for [`Codes::set`].
+    pub fn encode(&self, vectors: &[&[f16]]) -> Vec<Vec<u8>> {
+        let new_encoder = || Encoder::new(&self.space, self.layout);
+        let blocks = vectors.par_chunks(LANES).map_init(new_encoder, |encoder, vectors| {
+            let mut block = vec![Line::zeroed(); self.layout.lines_per_block()];
+            encoder.encode(vectors, &mut block);
+            let code =
+                |lane| block.iter().map(|line| line.0[lane]).collect::<Vec<_>>().into_flattened();
+            (0..vectors.len()).map(code).collect::<Vec<_>>()
+        });
+        blocks.flatten_iter().collect()
+    }
+
+    /// Gives `row` a code, or with `None` wipes the one that it has. The index grows as needed.
+    pub fn set(&mut self, row: u32, code: Option<&[u8]>) {
+        let (row, block_lines) = (row as usize, self.layout.lines_per_block());
+        self.layout.rows = self.layout.rows.max(row + 1);
+        while self.lines.len() < self.layout.lines() {
+            self.lines.push(Line::from_floats([f32::NAN; LANES]));
+            self.lines.resize(self.lines.len() + block_lines - 1, Line::zeroed());
+        }
+        let absent = f32::NAN.to_le_bytes();
+        let mut words = code.unwrap_or(&absent).as_chunks().0.iter();
+        for line in &mut self.lines[row / LANES * block_lines..][..block_lines] {
+            line.0[row % LANES] = words.next().copied().unwrap_or_default();
+        }
     }
 
     /// The `count` visible rows with the highest estimates: best first, and ties by lower row.

@@ -36,21 +36,17 @@ impl<'a> Encoder<'a> {
     }
 
     /// Fills `block` from at most 16 rows.
-    pub fn encode(&mut self, rows: &[Option<&[f16]>], block: &mut [Line]) {
+    pub fn encode(&mut self, rows: &[&[f16]], block: &mut [Line]) {
         self.load(rows);
         let along = self.space.split(&mut self.coordinates);
         let (header, levels) = block.split_at_mut(HEADER_LINES);
-        header[0] = Line::from_floats(from_fn(|lane| match rows.get(lane) {
-            Some(Some(_)) => along[lane],
-            _ => f32::NAN,
-        }));
+        header[0] = Line::from_floats(along);
         header[1] = Line::from_floats(self.quantise(levels));
     }
 
-    fn load(&mut self, rows: &[Option<&[f16]>]) {
+    fn load(&mut self, rows: &[&[f16]]) {
         self.coordinates.fill([0.0; LANES]);
         for (lane, row) in (0..LANES).zip(rows) {
-            let Some(row) = row else { continue };
             row.convert_to_f32_slice(&mut self.widened);
             for (coordinate, value) in self.coordinates.iter_mut().zip(&self.widened) {
                 coordinate[lane] = *value;

@@ -18,6 +18,7 @@
 //! assert_eq!(codes.nearest(&[0.6, 0.8], 5, |_| true), [2, 0]);
 //! ```
 
+mod centre;
 mod codes;
 mod encode;
 mod exact;
@@ -30,6 +31,7 @@ mod shortlist;
 mod space;
 mod stored;
 
+pub use centre::Centre;
 pub use codes::Codes;
 pub use exact::{candidate_count, cosine};
 pub use kernel::kernel_name;

@@ -5,15 +5,8 @@
 //! exactly, and the rest `y`, which is rotated. Then `⟨x, x′⟩ = a·a′ + ⟨y, y′⟩`, and only the last
 //! term is estimated. `y` is never longer than `x` minus the centre, which RaBitQ usually encodes.
 
-use half::f16;
-use half::slice::HalfFloatSliceExt;
-use rayon::prelude::*;
-
 use crate::layout::Layout;
 use crate::rotation::Rotation;
-
-/// Rows are summed in groups of a fixed size, so that rounding does not depend on the threads.
-const ROWS_PER_SUM: usize = 1024;
 
 pub(crate) struct Space {
     /// A unit vector, or zero if the centre is the origin.
@@ -25,18 +18,6 @@ pub(crate) struct Space {
 impl Space {
     pub fn new(layout: Layout, axis: Vec<f32>, seed: [u8; 32]) -> Self {
         Self { axis, seed, rotation: Rotation::new(layout.width(), seed) }
-    }
-
-    pub fn centred_on(rows: &[Option<&[f16]>], layout: Layout, seed: [u8; 32]) -> Self {
-        let sums: Vec<_> =
-            rows.par_chunks(ROWS_PER_SUM).map(|rows| sum(rows, layout.dimension)).collect();
-        let total: Vec<f64> = (0..layout.dimension)
-            .map(|index| sums.iter().map(|sum| f64::from(sum[index])).sum())
-            .collect();
-        let squared_length: f64 = total.iter().map(|value| value * value).sum();
-        assert!(squared_length.is_finite(), "a row is not finite");
-        let length = squared_length.sqrt().max(f64::MIN_POSITIVE);
-        Self::new(layout, total.iter().map(|value| (value / length) as f32).collect(), seed)
     }
 
     /// Returns the components of `N` padded vectors along the axis, and leaves their rotated rests.
@@ -55,17 +36,4 @@ impl Space {
     pub fn resident_bytes(&self) -> usize {
         size_of_val(&self.axis[..]) + self.rotation.resident_bytes()
     }
-}
-
-fn sum(rows: &[Option<&[f16]>], dimension: usize) -> Vec<f32> {
-    let mut sum = vec![0.0; dimension];
-    let mut widened = vec![0.0; dimension];
-    for row in rows.iter().flatten() {
-        assert_eq!(row.len(), dimension, "a row has the wrong dimension");
-        row.convert_to_f32_slice(&mut widened);
-        for (sum, value) in sum.iter_mut().zip(&widened) {
-            *sum += value;
-        }
-    }
-    sum
 }

@@ -172,13 +172,30 @@ fn a_stored_index_answers_as_before_and_a_misshapen_one_is_refused() {
 }
 
 #[test]
+fn rows_can_be_added_replaced_and_wiped() {
+    let (east, north) = ([f16::ONE, f16::ZERO], [f16::ZERO, f16::ONE]);
+    let mut codes = Codes::build(&[Some(&east), None], 2, Precision::Coarse, [7; 32]);
+    let before = postcard::to_stdvec(&codes).unwrap();
+    let [code_of_east, code_of_north] = codes.encode(&[&east, &north]).try_into().unwrap();
+
+    codes.set(1, Some(&code_of_north));
+    assert_eq!(codes.nearest(&[0.6, 0.8], 5, |_| true), [1, 0]);
+    codes.set(1, None);
+    assert_eq!(postcard::to_stdvec(&codes).unwrap(), before);
+
+    codes.set(0, Some(&code_of_north));
+    codes.set(40, Some(&code_of_east));
+    assert_eq!(codes.nearest(&[0.8, 0.6], 5, |_| true), [40, 0]);
+}
+
+#[test]
 fn the_stored_form_is_the_same_on_every_machine() {
     let fingerprint = |dimension| {
         let codes = build(&Source::new(dimension).units(20), Precision::Coarse);
         let stored = postcard::to_stdvec(&codes).unwrap();
         stored.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(31) ^ u32::from(byte))
     };
-    assert_eq!([50, 200, 384].map(fingerprint), [2_940_792_782, 1_343_168_397, 3_827_188_904]);
+    assert_eq!([50, 200, 384].map(fingerprint), [996_771_790, 4_099_584_269, 2_957_879_144]);
 }
 
 #[test]
