@@ -18,6 +18,14 @@ pub enum Error {
         /// What the system said.
         cause: io::Error,
     },
+    /// The system could not write a bundle.
+    #[error("cannot write to {}: {cause}; empty that folder and try again", path.display())]
+    Write {
+        /// The bundle's folder.
+        path: PathBuf,
+        /// What the system said.
+        cause: io::Error,
+    },
     /// A file is missing, damaged, past a limit or not of the kind expected.
     #[error("{place}: {cause}; {mend}")]
     Invalid {

@@ -6,6 +6,7 @@
 
 mod documents;
 mod error;
+mod export;
 mod extract;
 mod graph;
 mod headings;
@@ -14,6 +15,7 @@ mod jsonl;
 mod keywords;
 mod language;
 pub mod limits;
+mod naming;
 mod npy;
 mod progress;
 mod queries;
@@ -21,7 +23,9 @@ mod text;
 
 pub use documents::{Documents, Format, Skipped, SourceDocument, read_documents};
 pub use error::{Error, Place};
-pub use extract::{Window, extract};
+pub use export::{check_bundle_folder, write_bundle};
+pub use extract::{Window, check_documents, extract};
 pub use import::{Dangling, ImportKind, Imported, import};
 pub use keywords::{Keywords, keywords};
+pub use naming::sentences_naming;
 pub use queries::{BatchQuery, read_queries};

@@ -42,7 +42,10 @@ pub fn extract(
     window: Window<'_>,
     progress: &(dyn Fn(u64, u64) + Sync),
 ) -> Result<Corpus, Error> {
-    check(documents, window)?;
+    if window.tokens < MIN_WINDOW_TOKENS {
+        return Err(Error::WindowTooSmall(window.tokens));
+    }
+    check_documents(documents)?;
     let total = documents.iter().map(|document| document.text.len() as u64).sum();
     let progress = Progress::start(total, progress);
     let extracted: Vec<_> =
@@ -64,10 +67,8 @@ pub fn extract(
     Ok(graph.into_corpus(documents, chunks))
 }
 
-fn check(documents: &[SourceDocument], window: Window<'_>) -> Result<(), Error> {
-    if window.tokens < MIN_WINDOW_TOKENS {
-        return Err(Error::WindowTooSmall(window.tokens));
-    }
+/// Refuses what [`extract`] would: blank documents, and ids that are repeated, empty or too long.
+pub fn check_documents(documents: &[SourceDocument]) -> Result<(), Error> {
     let mut paths_by_id = FxHashMap::default();
     for SourceDocument { id, path, text, .. } in documents {
         check_name("the document id", id).map_err(|fault| fault.in_file(Path::new(path)))?;

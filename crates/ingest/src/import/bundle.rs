@@ -76,12 +76,14 @@ struct ChunkRow<'a> {
     doc_id: Name<'a>,
     file_path: Option<String>,
     text: String,
+    #[serde(default)]
+    headings: String,
 }
 
 fn add_chunk(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
-    let ChunkRow { id, doc_id, file_path: path, text } = line.parse()?;
+    let ChunkRow { id, doc_id, file_path: path, text, headings } = line.parse()?;
     let [id, document] = [id, doc_id].map(|name| name.0.into_owned());
-    assembly.add_chunk(Passage { id, document, path, headings: String::new(), text })
+    assembly.add_chunk(Passage { id, document, path, headings, text })
 }
 
 #[derive(Deserialize)]
@@ -91,13 +93,16 @@ struct EntityRow<'a> {
     #[serde(borrow)]
     name: Name<'a>,
     source_ids: Vec<Name<'a>>,
+    #[serde(default)]
+    further_source_ids: Vec<String>,
 }
 
 fn add_entity(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
     let row: EntityRow<'_> = line.parse()?;
     let source_ids = row.source_ids.iter().map(|id| &*id.0);
     let fragment = assembly.fragment(row.r#type, row.description, source_ids)?;
-    assembly.add_entity(&row.name.0, fragment)
+    let item = assembly.add_entity(&row.name.0, fragment)?;
+    assembly.add_further_sources(item, &row.further_source_ids).map(|()| item)
 }
 
 #[derive(Deserialize)]
@@ -109,6 +114,8 @@ struct RelationRow<'a> {
     source: Name<'a>,
     target: Name<'a>,
     source_ids: Vec<Name<'a>>,
+    #[serde(default)]
+    further_source_ids: Vec<String>,
 }
 
 fn add_relation(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault> {
@@ -117,5 +124,7 @@ fn add_relation(assembly: &mut Assembly, line: &Line<'_>) -> Result<Item, Fault>
     let source_ids = row.source_ids.iter().map(|id| &*id.0);
     let keywords = row.keywords.into_vec().join(",");
     let fragment = assembly.fragment(keywords, row.description, source_ids)?;
-    assembly.add_relation([&row.source.0, &row.target.0], Fragment { weight, ..fragment })
+    let item =
+        assembly.add_relation([&row.source.0, &row.target.0], Fragment { weight, ..fragment })?;
+    assembly.add_further_sources(item, &row.further_source_ids).map(|()| item)
 }
