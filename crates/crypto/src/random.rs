@@ -5,7 +5,7 @@ use zeroize::Zeroizing;
 use crate::{Cipher, Label, Place, Secret, TAG_BYTES, WriteId};
 
 /// A source of fresh secrets.
-pub trait Entropy: Send {
+pub trait Entropy: Send + Sync {
     /// A secret that was never given before.
     fn secret(&mut self) -> Secret;
 }

@@ -38,6 +38,10 @@ pub enum Label {
     Buckets,
     /// Seals the blocks that a rebuild parks in the store.
     Spill,
+    /// Seals one backup.
+    Backup,
+    /// Joins a passphrase to the user's secret.
+    Passphrase,
     /// Stretches a seed.
     Stream,
     /// Keys one session's nudges of query vectors.
@@ -97,6 +101,8 @@ impl Label {
             Self::Tree => "tree",
             Self::Buckets => "buckets",
             Self::Spill => "spill",
+            Self::Backup => "backup",
+            Self::Passphrase => "passphrase",
             Self::Stream => "stream",
             Self::Perturbation => "perturbation",
         }

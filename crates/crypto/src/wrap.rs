@@ -1,9 +1,10 @@
 //! The root key at rest: sealed under two secrets, neither of which opens it alone.
 
+use argon2::{Algorithm, Argon2, Params, Version};
 use serde::{Deserialize, Serialize};
 use zeroize::Zeroizing;
 
-use crate::{Cipher, Entropy, Label, Place, Secret, Stream, TAG_BYTES, WriteId};
+use crate::{Cipher, Entropy, Label, Place, Secret, Stream, TAG_BYTES, WriteId, sha256};
 
 /// The two secrets that together open a vault.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -41,6 +42,19 @@ impl Credentials {
     /// Draws both secrets.
     pub fn generate(entropy: &mut dyn Entropy) -> Self {
         Self { user: entropy.secret(), engine: entropy.secret() }
+    }
+
+    /// These credentials, with a user's share that also needs `passphrase`.
+    ///
+    /// It is stretched by Argon2id with RFC 9106's second choice: 64 MiB, 3 passes, 4 lanes.
+    #[must_use]
+    pub fn with_passphrase(&self, passphrase: &str, tenant: &str) -> Self {
+        let cost = Params::new(64 << 10, 3, 4, None).expect("these costs are in range");
+        let mut stretched = Zeroizing::new([0; 32]);
+        Argon2::new(Algorithm::Argon2id, Version::V0x13, cost)
+            .hash_password_into(passphrase.as_bytes(), &sha256(tenant.as_bytes()), &mut *stretched)
+            .expect("the salt and the output have valid lengths");
+        Self { user: self.user.derive(Label::Passphrase, &[&*stretched]), ..self.clone() }
     }
 
     /// Seals `root` for these credentials and this tenant.
@@ -83,6 +97,7 @@ mod tests {
         for stranger in [
             Credentials { user: entropy.secret(), ..owner.clone() },
             Credentials { engine: entropy.secret(), ..owner.clone() },
+            owner.with_passphrase("a guess", "clinic"),
         ] {
             assert_eq!(stranger.unwrap("clinic", &wraps), Err(WrongKey));
         }

@@ -21,7 +21,7 @@ pub use corpus::{
     Chunk, ChunkId, Corpus, Document, DocumentId, Entity, EntityId, Fragment, MAX_DIMENSION,
     Origin, Relation, RelationId, SEPARATOR, UNKNOWN_PATH, UNKNOWN_TYPE, Vector, VectorError,
 };
-pub use merge::{CITED_SOURCES, SHOWN_FRAGMENTS, add_imported, merge};
+pub use merge::{CITED_SOURCES, SHOWN_FRAGMENTS, add_imported, merge, sort_imported};
 pub use query::{ChunkPick, Limits, Mode, Request, UnknownMode};
 pub use result::{Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved};
 pub use retrieve::retrieve;

@@ -15,7 +15,7 @@ pub const CITED_SOURCES: usize = 200;
 /// No more extracted descriptions are added past this, so that top-k records fit their budget.
 const EXTRACTED_BYTES: usize = 480;
 
-/// Adds `new` to a record's imported fragments, and keeps them in their one canonical order.
+/// Adds `new` to a record's imported fragments.
 ///
 /// A fragment with all the sources of another is a later version of it, and takes its place.
 pub fn add_imported(fragments: &mut Vec<Fragment>, new: Fragment) {
@@ -27,6 +27,11 @@ pub fn add_imported(fragments: &mut Vec<Fragment>, new: Fragment) {
         });
     }
     fragments.push(new);
+    sort_imported(fragments);
+}
+
+/// Puts imported fragments in an order that does not depend on their arrival.
+pub fn sort_imported(fragments: &mut [Fragment]) {
     fragments.sort_by(|a, b| (&a.description, &a.label).cmp(&(&b.description, &b.label)));
 }
 

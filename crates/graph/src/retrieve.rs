@@ -25,7 +25,8 @@ pub fn retrieve<S: Source>(
     let near_edges = above_floor(hits.relations, request.uses_relations());
     let near_chunks = above_floor(hits.chunks, request.uses_chunks());
 
-    let ends = weave(&[&near_edges.iter().flat_map(|edge| edge.ends).collect::<Vec<_>>()]);
+    let ends = near_edges.iter().flat_map(|edge| edge.ends);
+    let ends = weave(&[&ends.filter(|&end| source.shows(end, mask)).collect::<Vec<_>>()]);
     let near_relations: Vec<_> = near_edges.iter().map(|edge| edge.relation).collect();
     let (around, relations_found) = expand(source, request, &near_entities, &near_edges, mask)?;
     let mut rows = Rows {

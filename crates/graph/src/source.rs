@@ -45,6 +45,9 @@ pub trait Source {
     /// The text of each row.
     fn fetch(&mut self, rows: &Rows) -> Result<Texts, Self::Error>;
 
+    /// Whether an entity is visible. A visible relation may end at one that is not.
+    fn shows(&self, entity: EntityId, mask: &Self::Mask) -> bool;
+
     /// How many relations an entity has. A loop counts twice.
     fn degree(&self, entity: EntityId, mask: &Self::Mask) -> u32;
 

@@ -71,6 +71,11 @@ impl Geometry {
         self.subtrees
     }
 
+    /// How many blocks a subtree has, on average.
+    pub fn subtree_blocks(&self) -> u32 {
+        self.blocks() / self.subtrees
+    }
+
     /// The bytes that one subtree takes in the store.
     pub fn subtree_bytes(&self) -> usize {
         ((1 << self.levels) - 1) * self.bucket_bytes()

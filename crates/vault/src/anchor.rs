@@ -75,6 +75,13 @@ impl AnchorState {
 #[derive(Default)]
 pub struct MemoryAnchor(Mutex<Option<AnchorState>>);
 
+/// A copy goes its own way, which is the rollback that a real anchor must never allow.
+impl Clone for MemoryAnchor {
+    fn clone(&self) -> Self {
+        Self(Mutex::new(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()))
+    }
+}
+
 impl Anchor for MemoryAnchor {
     fn load(&self) -> Result<Option<AnchorState>, AnchorError> {
         Ok(self.0.lock().unwrap_or_else(PoisonError::into_inner).clone())

@@ -10,7 +10,7 @@ use crate::epoch::Epoch;
 use crate::journal::{ChangePart, Entry, State};
 use crate::pace::Pacer;
 use crate::sealed::{put, read_cells};
-use crate::{AnchorState, BlockSink, Environment, Error};
+use crate::{AnchorState, BlockSink, Environment, Error, Feed, Shape};
 
 /// How much of the store one request of a sweep or a rebuild moves.
 const WINDOW_BYTES: usize = 16 << 20;
@@ -82,7 +82,7 @@ impl Engine {
         let Underway { entry, mut stream, mut side_stream } = work;
         let message = self.state.entry(&self.epoch, &self.anchor.head, &entry);
         self.pacer.allow_cipher(0, message.len());
-        self.state.note(&entry.change.bytes, entry.change.completes);
+        self.state.note(&entry.change);
 
         let drains = self.state.orams.iter_mut().map(|oram| oram.drain(&mut stream));
         let drains: Vec<_> = drains.enumerate().collect();
@@ -110,25 +110,6 @@ impl Engine {
         self.move_anchor(|anchor| *anchor = next)
     }
 
-    /// Verifies every slot of `tree` and gives each block to `sink`. After each request it calls
-    /// `advanced` with the count of subtrees that it held.
-    pub(crate) fn sweep(
-        &self,
-        tree: usize,
-        sink: BlockSink<'_>,
-        advanced: &mut dyn FnMut(u32) -> Result<(), Error>,
-    ) -> Result<(), Error> {
-        let (oram, area) = (&self.state.orams[tree], &self.epoch.trees[tree]);
-        let geometry = oram.geometry();
-        for window in windows(geometry, 0..geometry.subtrees()) {
-            let cells = oram.sweep(window.clone());
-            let mut reply = read_cells(&*self.environment.store, area, &cells)?;
-            oram.absorb_sweep(window.clone(), &mut reply, sink).map_err(|_| Error::forged(area))?;
-            advanced(window.end - window.start)?;
-        }
-        Ok(())
-    }
-
     /// One paced round trip, verified whole.
     fn exchange(&mut self, fetches: &[(usize, Fetch)]) -> Result<(), Error> {
         let gathers = fetches.iter().map(|(tree, fetch)| Gather {
@@ -148,6 +129,31 @@ impl Engine {
         {
             self.pacer.allow_cipher(slots.len(), slots.len() * area.slot_bytes);
             self.state.orams[*tree].absorb(fetch, reply).map_err(|_| Error::forged(area))?;
+        }
+        Ok(())
+    }
+}
+
+/// Sweeps the store, verifying every slot. It counts the blocks that subtrees hold on average.
+impl Feed for Engine {
+    fn shape(&self) -> &Shape {
+        &self.epoch.shape
+    }
+
+    fn pour(
+        &self,
+        tree: usize,
+        sink: BlockSink<'_>,
+        advanced: &mut dyn FnMut(u32) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let (oram, area) = (&self.state.orams[tree], &self.epoch.trees[tree]);
+        let geometry = oram.geometry();
+        for window in windows(geometry, 0..geometry.subtrees()) {
+            self.environment.carry_on()?;
+            let cells = oram.sweep(window.clone());
+            let mut reply = read_cells(&*self.environment.store, area, &cells)?;
+            oram.absorb_sweep(window.clone(), &mut reply, sink).map_err(|_| Error::forged(area))?;
+            advanced((window.end - window.start) * geometry.subtree_blocks())?;
         }
         Ok(())
     }

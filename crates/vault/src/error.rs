@@ -24,6 +24,12 @@ pub enum Error {
     /// An earlier failure has spent this handle.
     #[error("an earlier failure closed this vault; open it again to recover")]
     Spent,
+    /// The caller set the interrupt.
+    #[error("interrupted; the vault is whole")]
+    Interrupted,
+    /// The blocks that a new vault was to be made of could not be read.
+    #[error(transparent)]
+    Feed(std::io::Error),
     /// The caller asked for more than the shape allows.
     #[error("the request is larger than the vault's shape allows")]
     PastShape,

@@ -33,7 +33,9 @@ pub(crate) struct State {
 #[derive(Clone, Default)]
 pub(crate) struct ChangePart {
     pub(crate) bytes: Vec<u8>,
-    pub(crate) completes: bool,
+    /// The first part takes the place of any update that was abandoned.
+    pub(crate) first: bool,
+    pub(crate) last: bool,
 }
 
 /// What a transaction did.
@@ -63,7 +65,8 @@ impl State {
         let mut out = epoch.journal.buffer();
         out.extend(previous);
         out.extend(entry.seed.expose());
-        put_padded(&mut out, entry.change.completes.into(), &entry.change.bytes, CHANGE_BYTES);
+        let ChangePart { bytes, first, last } = &entry.change;
+        put_padded(&mut out, u32::from(*first) | u32::from(*last) << 1, bytes, CHANGE_BYTES);
         for (round, batch) in epoch.shape.rounds.iter().zip(&entry.batches) {
             out.extend(batch.iter().flat_map(|block| block.to_le_bytes()));
             batch.iter().for_each(|&block| out.extend(self.orams[round.tree].block(block)));
@@ -71,9 +74,12 @@ impl State {
         out
     }
 
-    pub(crate) fn note(&mut self, part: &[u8], completes: bool) {
-        self.changes.extend(part);
-        if completes {
+    pub(crate) fn note(&mut self, part: &ChangePart) {
+        if part.first {
+            self.changes.truncate(self.complete);
+        }
+        self.changes.extend(&part.bytes);
+        if part.last {
             self.complete = self.changes.len();
         }
     }
@@ -87,7 +93,7 @@ impl State {
         Ok(epoch.checkpoints.seal(&key, checkpoint_index(epoch, anchor), out))
     }
 
-    /// The state at the commit that `anchor` names, less any update that did not complete.
+    /// The state at the commit that `anchor` names.
     pub(crate) fn load(
         store: &dyn Store,
         epoch: &Epoch,
@@ -108,7 +114,6 @@ impl State {
 
         let mut state = Self::restore(epoch, &checkpoint);
         entries.into_iter().rev().for_each(|entry| state.replay(&epoch.shape, entry));
-        state.changes.truncate(state.complete);
         Ok(state)
     }
 
@@ -123,8 +128,12 @@ impl State {
 
     fn replay(&mut self, shape: &Shape, mut entry: &[u8]) {
         let mut stream = Stream::new(&Secret::from_bytes(take_array(&mut entry)));
-        let (completes, part) = take_padded(&mut entry, CHANGE_BYTES);
-        self.note(part, completes != 0);
+        let (flags, bytes) = take_padded(&mut entry, CHANGE_BYTES);
+        self.note(&ChangePart {
+            bytes: bytes.to_vec(),
+            first: flags & 1 != 0,
+            last: flags & 2 != 0,
+        });
         for round in &shape.rounds {
             let oram = &mut self.orams[round.tree];
             let batch: Vec<_> = (0..round.blocks).map(|_| take_number(&mut entry)).collect();

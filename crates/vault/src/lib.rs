@@ -28,13 +28,14 @@ mod shuffle;
 mod vault;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use anchor::{Anchor, AnchorError, AnchorState, FileAnchor, MemoryAnchor};
 pub use epoch::scheme;
 pub use error::Error;
 pub use journal::Resident;
-pub use pace::{Clock, SystemClock};
-pub use rebuild::Blueprint;
+pub use pace::{Clock, SystemClock, VirtualClock};
+pub use rebuild::{Blueprint, Feed};
 pub use shape::{RoundShape, Shape, TreeShape};
 pub use vault::{BlockWrite, Statistics, Transaction, Vault};
 pub use veilrag_oblivious::BlockId;
@@ -51,6 +52,14 @@ pub struct Environment {
     pub entropy: Box<dyn veilrag_crypto::Entropy>,
     /// About how much plaintext a rebuild may hold at once. It parks the rest in the store.
     pub rebuild_bytes: usize,
+    /// Once this is set, work stops at the next point where the vault can close cleanly.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+impl Environment {
+    fn carry_on(&self) -> Result<(), Error> {
+        if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
 }
 
 /// Told the work done so far and the work in all, in one unit.

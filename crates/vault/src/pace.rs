@@ -1,6 +1,7 @@
 //! Keeps the gaps between a transaction's requests from showing the work done in them.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 /// Time, as a vault needs it.
@@ -32,6 +33,20 @@ impl Clock for SystemClock {
         while self.now() < deadline {
             std::hint::spin_loop();
         }
+    }
+}
+
+/// Time that passes only when it is waited for, for tests and simulations.
+#[derive(Default)]
+pub struct VirtualClock(AtomicU64);
+
+impl Clock for VirtualClock {
+    fn now(&self) -> Duration {
+        Duration::from_nanos(self.0.load(Ordering::SeqCst))
+    }
+
+    fn wait_until(&self, deadline: Duration) {
+        self.0.fetch_max(deadline.as_nanos() as u64, Ordering::SeqCst);
     }
 }
 

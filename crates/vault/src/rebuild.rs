@@ -16,7 +16,7 @@ use crate::journal::State;
 use crate::pace::Pacer;
 use crate::sealed::put;
 use crate::shuffle::Shuffle;
-use crate::{AnchorState, Environment, Error, Progress, Resident, Shape};
+use crate::{AnchorState, BlockSink, Environment, Error, Progress, Resident, Shape};
 
 /// What a rebuild is to write.
 pub struct Blueprint<'a> {
@@ -29,18 +29,34 @@ pub struct Blueprint<'a> {
     pub edit: &'a (dyn Fn(usize, BlockId, &mut [u8]) + Sync),
 }
 
+/// The blocks that a rebuild starts from: a vault's own, or a backup's.
+pub trait Feed: Sync {
+    /// The sizes of the trees that it has.
+    fn shape(&self) -> &Shape;
+
+    /// Gives every block of `tree` to `sink`, in any order. Trees are asked for in rising order.
+    /// Now and then it tells `advanced` about how many more it has given, by a public count.
+    fn pour(
+        &self,
+        tree: usize,
+        sink: BlockSink<'_>,
+        advanced: &mut dyn FnMut(u32) -> Result<(), Error>,
+    ) -> Result<(), Error>;
+}
+
 /// Writes the first epoch of a vault whose anchor is still empty.
 pub(crate) fn create(
     mut environment: Environment,
     root: &Secret,
     blueprint: &Blueprint<'_>,
+    feed: Option<&dyn Feed>,
     progress: Progress<'_>,
 ) -> Result<Engine, Error> {
     let vault = fingerprint(&environment.entropy.secret());
     let anchor = fresh_anchor(&mut environment, root, vault);
     let seed = environment.entropy.secret();
     let (epoch, state) =
-        Writer::new(&environment, None, root, &anchor, blueprint, progress).write(&seed)?;
+        Writer::new(&environment, feed, root, &anchor, blueprint, progress).write(&seed)?;
     environment.anchor.swap(&anchor)?;
     let pacer = Pacer::new(environment.clock.clone());
     Ok(Engine { environment, anchor, epoch, state, pacer })
@@ -63,7 +79,8 @@ pub(crate) fn rebuild(
 
     let anchor = fresh_anchor(&mut engine.environment, root, engine.anchor.vault);
     let seed = engine.environment.entropy.secret();
-    let writer = Writer::new(&engine.environment, Some(engine), root, &anchor, blueprint, progress);
+    let writer =
+        Writer::new(&engine.environment, Some(&*engine), root, &anchor, blueprint, progress);
     let (epoch, state) = writer.write(&seed)?;
     engine.move_anchor(|present| *present = anchor)?;
     (engine.epoch, engine.state) = (epoch, state);
@@ -80,7 +97,7 @@ fn discard(store: &dyn Store, names: &[String]) {
 
 struct Writer<'a> {
     environment: &'a Environment,
-    old: Option<&'a Engine>,
+    old: Option<&'a dyn Feed>,
     anchor: &'a AnchorState,
     blueprint: &'a Blueprint<'a>,
     epoch: Epoch,
@@ -91,7 +108,7 @@ struct Writer<'a> {
 impl<'a> Writer<'a> {
     fn new(
         environment: &'a Environment,
-        old: Option<&'a Engine>,
+        old: Option<&'a dyn Feed>,
         root: &Secret,
         anchor: &'a AnchorState,
         blueprint: &'a Blueprint<'a>,
@@ -146,10 +163,11 @@ impl<'a> Writer<'a> {
                 (self.blueprint.edit)(tree, block, contents);
             };
             for window in windows(geometry, subtrees) {
+                self.environment.carry_on()?;
                 let write = || store.write(&[put(area, &sealed)]);
                 rayon::join(write, || builder.seal(window.clone(), &source, &mut sealing)).0?;
                 std::mem::swap(&mut sealing, &mut sealed);
-                self.advance(geometry, window.end - window.start);
+                self.advance(geometry, (window.end - window.start) * geometry.subtree_blocks());
             }
             Ok(())
         })?;
@@ -159,36 +177,35 @@ impl<'a> Writer<'a> {
 
     fn shuffle_old_blocks(&self, tree: usize, builder: &Builder) -> Result<Shuffle<'a>, Error> {
         let geometry = builder.geometry();
-        let old =
-            self.old.and_then(|engine| Some((engine, engine.state.orams.get(tree)?.geometry())));
-        let old = old.filter(|(_, old)| old.block_bytes() == geometry.block_bytes());
+        let old = self.old.map(|feed| (feed, feed.shape().trees[tree]));
+        let old = old.filter(|(_, old)| old.block_bytes as usize == geometry.block_bytes());
         let shuffle = RefCell::new(Shuffle::new(
             &*self.environment.store,
             (format!("{}spill-{tree}", self.epoch.prefix), self.epoch.tree_key(Label::Spill, tree)),
             geometry,
-            old.map_or(0, |(_, old)| old.blocks()),
+            old.map_or(0, |(_, old)| old.blocks),
             self.environment.rebuild_bytes,
         ));
-        if let Some((engine, old)) = old {
+        if let Some((feed, _)) = old {
             let mut arrived = 0;
             let mut sink = |block, contents: &[u8]| {
                 if block < geometry.blocks() {
                     shuffle.borrow_mut().push(builder.subtree_of(block), block, contents);
                 }
             };
-            engine.sweep(tree, &mut sink, &mut |subtrees| {
-                arrived += u64::from(subtrees * (old.blocks() / old.subtrees()));
-                self.advance(old, subtrees);
+            feed.pour(tree, &mut sink, &mut |blocks| {
+                arrived += u64::from(blocks);
+                self.advance(geometry, blocks);
                 shuffle.borrow_mut().send(arrived)
             })?;
         }
         Ok(shuffle.into_inner())
     }
 
-    fn advance(&self, geometry: Geometry, subtrees: u32) {
-        let bytes = u64::from(subtrees) * geometry.subtree_bytes() as u64;
-        let old_bytes = self.old.map_or(0, |engine| engine.epoch.shape.tree_bytes());
+    fn advance(&self, geometry: Geometry, blocks: u32) {
+        let bytes = u64::from(blocks) * geometry.block_bytes() as u64;
+        let total = self.old.map_or(0, |feed| feed.shape().bytes()) + self.epoch.shape.bytes();
         let done = self.moved_bytes.fetch_add(bytes, Ordering::Relaxed) + bytes;
-        (self.progress)(done, old_bytes + self.epoch.shape.tree_bytes());
+        (self.progress)(done.min(total), total);
     }
 }

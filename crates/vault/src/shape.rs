@@ -68,10 +68,9 @@ impl Shape {
         self.rounds.iter().filter(|round| round.tree == tree).map(|round| round.blocks).sum()
     }
 
-    /// The bytes that the trees take in the store.
-    pub fn tree_bytes(&self) -> u64 {
-        let bytes = |tree: Geometry| u64::from(tree.subtrees()) * tree.subtree_bytes() as u64;
-        self.geometries().map(bytes).sum()
+    /// The plaintext that the trees have room for.
+    pub fn bytes(&self) -> u64 {
+        self.trees.iter().map(|tree| u64::from(tree.blocks) * u64::from(tree.block_bytes)).sum()
     }
 
     /// Room for changes to the resident state between two rebuilds.

@@ -11,7 +11,7 @@ use crate::epoch::Epoch;
 use crate::journal::{ChangePart, State};
 use crate::pace::Pacer;
 use crate::shape::CHANGE_BYTES;
-use crate::{AnchorError, Blueprint, Environment, Error, Progress, Resident, Shape, rebuild};
+use crate::{AnchorError, Blueprint, Environment, Error, Feed, Progress, Resident, Shape, rebuild};
 
 /// An open vault. Dropping it closes it, but only [`Vault::close`] reports how that went.
 pub struct Vault {
@@ -51,14 +51,15 @@ pub struct Statistics {
 }
 
 impl Vault {
-    /// Makes a vault whose anchor is still empty.
+    /// Makes a vault whose anchor is still empty, from the blocks of `feed` if there is one.
     pub fn create(
         environment: Environment,
         root: &Secret,
         blueprint: &Blueprint<'_>,
+        feed: Option<&dyn Feed>,
         progress: Progress<'_>,
     ) -> Result<Self, Error> {
-        rebuild::create(environment, root, blueprint, progress).map(Self::around)
+        rebuild::create(environment, root, blueprint, feed, progress).map(Self::around)
     }
 
     /// Opens a vault. If it was not closed, this rebuilds it first and calls `recovering`.
@@ -75,7 +76,7 @@ impl Vault {
         let epoch = Epoch::load(store, root, &anchor)?;
         let base = epoch.load_resident(store)?;
         let state = State::load(store, &epoch, &anchor)?;
-        let resident = Resident { base, changes: state.changes.clone() };
+        let resident = Resident { base, changes: state.changes[..state.complete].to_vec() };
         let pacer = Pacer::new(environment.clock.clone());
         let mut engine = Engine { environment, anchor, epoch, state, pacer };
         if engine.anchor.open {
@@ -93,6 +94,7 @@ impl Vault {
 
     /// Starts a transaction, once the last one has committed.
     pub fn begin(&mut self) -> Result<Transaction<'_>, Error> {
+        self.idle_engine()?.environment.carry_on()?;
         let mut engine = self.take_engine()?;
         let work = engine.begin()?;
         Ok(Transaction { vault: self, running: Some((engine, work)) })
@@ -133,11 +135,11 @@ impl Vault {
 
     /// Whether an update has room for a change of this size. If not, rebuild.
     pub fn has_room_for(&mut self, change_bytes: usize) -> Result<bool, Error> {
-        Ok(self.idle_engine()?.state.changes.len() + change_bytes <= self.shape.changes_bytes())
+        Ok(self.idle_engine()?.state.complete + change_bytes <= self.shape.changes_bytes())
     }
 
     /// How many transactions it takes to touch so many blocks of each tree, and to carry a change.
-    pub fn transactions_for(&self, blocks: impl Iterator<Item = usize>, change: usize) -> usize {
+    fn transactions_for(&self, blocks: impl Iterator<Item = usize>, change: usize) -> usize {
         let each = blocks.enumerate().map(|(tree, n)| n.div_ceil(self.shape.reads(tree) as usize));
         each.fold(change.div_ceil(CHANGE_BYTES), usize::max)
     }
@@ -160,9 +162,10 @@ impl Vault {
         let mut writes: Vec<_> = writes.iter().map(Vec::as_slice).collect();
         for done in 1..=count {
             let bytes = take_up_to(&mut change, CHANGE_BYTES).to_vec();
+            let part = ChangePart { bytes, first: done == 1, last: done == count };
             let rounds = self.shape.rounds.clone();
             let mut transaction = self.begin()?;
-            transaction.running()?.1.entry.change = ChangePart { bytes, completes: done == count };
+            transaction.running()?.1.entry.change = part;
             for round in rounds {
                 transaction.write(take_up_to(&mut writes[round.tree], round.blocks as usize))?;
             }
@@ -180,9 +183,9 @@ impl Vault {
         progress: Progress<'_>,
     ) -> Result<(), Error> {
         let engine = self.idle_engine()?;
-        let (mut done, total) = (0, engine.state.orams[tree].geometry().subtrees());
-        engine.sweep(tree, sink, &mut |subtrees| {
-            done += subtrees;
+        let (mut done, total) = (0, engine.state.orams[tree].geometry().blocks());
+        engine.pour(tree, sink, &mut |blocks| {
+            done += blocks;
             progress(done.into(), total.into());
             Ok(())
         })

@@ -9,26 +9,11 @@ use veilrag_crypto::{Secret, Stream};
 use veilrag_store::{MemoryStore, Observed, Operation, Request};
 use veilrag_vault::{
     AnchorError, BlockId, Blueprint, Clock, Environment, Error, MemoryAnchor, Resident, RoundShape,
-    Shape, TreeShape, Vault,
+    Shape, TreeShape, Vault, VirtualClock,
 };
 
 const BLOCKS: u32 = 3000;
 const THINK_MICROS: u32 = 5000;
-
-/// Time that passes only when it is waited for or told to.
-#[derive(Default)]
-struct VirtualClock(Mutex<Duration>);
-
-impl Clock for VirtualClock {
-    fn now(&self) -> Duration {
-        *self.0.lock().unwrap()
-    }
-
-    fn wait_until(&self, deadline: Duration) {
-        let mut now = self.0.lock().unwrap();
-        *now = deadline.max(*now);
-    }
-}
 
 #[derive(Default)]
 struct World {
@@ -39,6 +24,7 @@ struct World {
     /// The store fails from the request with this number on, if it is not zero.
     fail_from: Arc<AtomicU64>,
     engines: AtomicU64,
+    interrupt: Arc<AtomicBool>,
 }
 
 fn root() -> Secret {
@@ -64,7 +50,7 @@ impl World {
             resident: &Resident { base: b"base\0".to_vec(), changes: Vec::new() },
             edit: &|_, block, out| out[..4].copy_from_slice(&block.to_le_bytes()),
         };
-        let vault = Vault::create(world.environment(), &root(), &blueprint, &|_, _| ());
+        let vault = Vault::create(world.environment(), &root(), &blueprint, None, &|_, _| ());
         vault.unwrap().close().unwrap();
         world
     }
@@ -88,6 +74,7 @@ impl World {
             clock: self.clock.clone(),
             entropy: Box::new(Stream::new(&seed)),
             rebuild_bytes: 5000,
+            interrupt: self.interrupt.clone(),
         }
     }
 
@@ -275,4 +262,21 @@ fn the_gap_between_rounds_does_not_show_the_work_done_in_it() {
 fn another_root_key_is_told_from_tampering() {
     let opened = Vault::open(World::new().environment(), &Secret::from_bytes([2; 32]), &|_, _| ());
     assert!(matches!(opened, Err(Error::ForeignAnchor)));
+}
+
+#[test]
+fn an_interrupted_update_closes_cleanly_and_leaves_no_part_of_its_change() {
+    let world = World::new();
+    let (mut vault, ..) = world.open().unwrap();
+    let interrupt = |_, _| world.interrupt.store(true, SeqCst);
+    let outcome = vault.update(&[vec![], vec![]], &vec![7; 70_000], &interrupt);
+    assert!(matches!(outcome, Err(Error::Interrupted)));
+    vault.close().unwrap();
+    world.interrupt.store(false, SeqCst);
+
+    let (mut vault, resident, recovered) = world.open().unwrap();
+    assert!(!recovered && resident.changes.is_empty());
+    vault.update(&[vec![], vec![]], &[8], &|_, _| ()).unwrap();
+    vault.close().unwrap();
+    assert_eq!(world.open().unwrap().1.changes, [8]);
 }
