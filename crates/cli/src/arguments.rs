@@ -1,0 +1,353 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings};
+
+/// GraphRAG that its storage operator cannot read or watch.
+#[derive(Parser)]
+#[command(name = "veilrag", version, after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The folder of the vault's secret, anchor and settings
+    #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_VAULT", default_value = "vault")]
+    pub vault: PathBuf,
+    /// A folder with the embedding model, in place of the MiniLM that is downloaded once
+    #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_MODEL")]
+    pub model: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+const EXAMPLES: &str = "\
+Examples:
+  veilrag --vault clinic ingest notes/
+  veilrag --vault clinic import ./rag_storage
+  veilrag --vault clinic query \"Who runs the pharmacy?\"";
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make an empty vault
+    Init {
+        #[command(flatten)]
+        place: NewVault,
+        #[command(flatten)]
+        settings: SettingsArguments,
+    },
+    /// Add a LightRAG working directory or a bundle, making the vault if it is missing
+    Import {
+        /// The directory or the bundle
+        path: PathBuf,
+        #[command(flatten)]
+        metadata: MetadataArguments,
+    },
+    /// Add or update text, Markdown and JSON Lines files, making the vault if it is missing
+    Ingest {
+        /// Files and folders
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        /// Print the text that would be indexed, and touch no vault
+        #[arg(long)]
+        dry_run: bool,
+        #[command(flatten)]
+        metadata: MetadataArguments,
+    },
+    /// Store a note that is erased together with any of its sources
+    Note {
+        /// The note's own id
+        id: String,
+        /// Its text
+        text: String,
+        /// The id of a document or chunk that it draws on (repeatable)
+        #[arg(long = "source", value_name = "ID", required = true)]
+        sources: Vec<String>,
+        #[command(flatten)]
+        metadata: MetadataArguments,
+    },
+    /// Print the context for a question
+    Query(QueryArguments),
+    /// Say what the vault holds and how it is set up
+    Status,
+    /// List the documents, with their ids
+    Documents,
+    /// Remove documents and all that was derived from them, and print a receipt
+    Erase {
+        /// The documents' ids
+        #[arg(value_name = "DOCUMENT_ID", required_unless_present_any = ["labels", "shred"])]
+        documents: Vec<String>,
+        /// Every document with this label (repeatable)
+        #[arg(long = "label", value_name = "LABEL")]
+        labels: Vec<String>,
+        /// Also rebuild under a new key, so that ciphertext which the operator kept is useless
+        #[arg(long)]
+        shred: bool,
+    },
+    /// Create, edit, merge or delete entities
+    #[command(subcommand)]
+    Entity(EntityCommand),
+    /// Create, edit or delete relations
+    #[command(subcommand)]
+    Relation(RelationCommand),
+    /// Change the limits, the memory setting or the embedder, by a rebuild
+    Configure {
+        #[command(flatten)]
+        settings: SettingsArguments,
+        /// Embed everything again, with --model or else with MiniLM
+        #[arg(long)]
+        embed: bool,
+    },
+    /// Read and authenticate everything in the store
+    Verify,
+    /// Replace the secret and all keys, and write the vault again
+    Rotate,
+    /// Set or change the passphrase, from VEILRAG_NEW_PASSPHRASE or the terminal
+    Passphrase {
+        /// Need no passphrase from now on
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Write the vault to one encrypted file, and print its recovery key
+    Backup {
+        /// The new file
+        file: PathBuf,
+        /// Use the recovery key in this file, which is made if it is missing, and print none
+        #[arg(long, value_name = "FILE")]
+        key_file: Option<PathBuf>,
+    },
+    /// Make a new vault from a backup
+    Restore {
+        /// The backup
+        file: PathBuf,
+        /// A file with the recovery key, in place of VEILRAG_RECOVERY_KEY or the terminal
+        #[arg(long, value_name = "FILE")]
+        key_file: Option<PathBuf>,
+        #[command(flatten)]
+        place: NewVault,
+    },
+    /// Write the vault as a plaintext bundle
+    Export {
+        /// A new or empty folder
+        folder: PathBuf,
+    },
+}
+
+#[derive(Args)]
+pub struct NewVault {
+    /// The folder for the ciphertext [default: DIR/store]
+    #[arg(long, value_name = "URL")]
+    pub store: Option<String>,
+    /// Also need a passphrase to open the vault, from VEILRAG_PASSPHRASE or the terminal
+    #[arg(long)]
+    pub passphrase: bool,
+}
+
+#[derive(Args)]
+pub struct QueryArguments {
+    /// The question
+    #[arg(required_unless_present = "batch", conflicts_with = "batch")]
+    pub text: Option<String>,
+    /// Run each query of a bundle, or of JSON Lines rows {id, query}, and print a line for each
+    #[arg(long, value_name = "PATH")]
+    pub batch: Option<PathBuf>,
+    /// naive, local, global, hybrid or mix
+    #[arg(long, value_name = "M", default_value = "mix")]
+    pub mode: Mode,
+    /// How entities and relations choose among their source chunks
+    #[arg(long, value_enum, ignore_case = true, default_value = "vector")]
+    pub chunk_pick: Pick,
+    #[command(flatten)]
+    pub limits: LimitsArguments,
+}
+
+#[derive(Args)]
+pub struct LimitsArguments {
+    /// Entities, and relations, that a vector search returns [a new vault: 40]
+    #[arg(long, value_name = "N")]
+    top_k: Option<u32>,
+    /// Chunks in a result [a new vault: 20]
+    #[arg(long, value_name = "N")]
+    chunk_top_k: Option<u32>,
+    /// Tokens of entities in a result [a new vault: 6000]
+    #[arg(long, value_name = "N")]
+    max_entity_tokens: Option<u32>,
+    /// Tokens of relations in a result [a new vault: 8000]
+    #[arg(long, value_name = "N")]
+    max_relation_tokens: Option<u32>,
+    /// Tokens of the whole prompt [a new vault: 30000]
+    #[arg(long, value_name = "N")]
+    max_total_tokens: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct SettingsArguments {
+    #[command(flatten)]
+    limits: LimitsArguments,
+    /// How much of the ORAM stays in memory [a new vault: standard]
+    #[arg(long, value_enum, ignore_case = true)]
+    memory: Option<MemoryArgument>,
+    /// Reserve room for this many records, so that growth up to it does not show [a new vault: 4096]
+    #[arg(long, value_name = "N")]
+    capacity: Option<u32>,
+}
+
+#[derive(Args)]
+pub struct MetadataArguments {
+    /// A label to erase by, such as a patient's number (repeatable)
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// The documents' date
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    date: Option<Date>,
+}
+
+#[derive(Subcommand)]
+pub enum EntityCommand {
+    /// Add an entity
+    Create {
+        name: String,
+        #[command(flatten)]
+        fields: EntityFields,
+        /// The id of a document or chunk that it cites and is erased with (repeatable)
+        #[arg(long = "source", value_name = "ID")]
+        sources: Vec<String>,
+    },
+    /// Change an entity's type or description
+    Edit {
+        name: String,
+        #[command(flatten)]
+        fields: EntityFields,
+    },
+    /// Merge entities and their relations into one, or rename one
+    Merge {
+        #[arg(required = true)]
+        names: Vec<String>,
+        /// The entity that remains, which may be new
+        #[arg(long, value_name = "NAME")]
+        into: String,
+    },
+    /// Delete an entity and its relations
+    Delete { name: String },
+}
+
+#[derive(Subcommand)]
+pub enum RelationCommand {
+    /// Add a relation between two entities
+    Create {
+        one: String,
+        other: String,
+        #[command(flatten)]
+        fields: RelationFields,
+        /// The id of a document or chunk that it cites and is erased with (repeatable)
+        #[arg(long = "source", value_name = "ID")]
+        sources: Vec<String>,
+    },
+    /// Change a relation's keywords, description or weight
+    Edit {
+        one: String,
+        other: String,
+        #[command(flatten)]
+        fields: RelationFields,
+    },
+    /// Delete a relation
+    Delete { one: String, other: String },
+}
+
+#[derive(Args)]
+#[group(required = true)]
+pub struct EntityFields {
+    /// Such as person or organization
+    #[arg(long = "type", value_name = "TYPE")]
+    kind: Option<String>,
+    /// What is known of it
+    #[arg(long)]
+    description: Option<String>,
+}
+
+#[derive(Args)]
+#[group(required = true)]
+pub struct RelationFields {
+    /// What kind of relation it is, separated by commas
+    #[arg(long)]
+    keywords: Option<String>,
+    /// What is known of it
+    #[arg(long)]
+    description: Option<String>,
+    /// Its strength
+    #[arg(long)]
+    weight: Option<f64>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Pick {
+    /// Those nearest the question
+    Vector,
+    /// Those cited most
+    Weight,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum MemoryArgument {
+    /// Under 1/64 of the blocks
+    Low,
+    /// Under 1/16 of the blocks
+    Standard,
+    /// Every block
+    All,
+}
+
+impl LimitsArguments {
+    pub fn over(&self, base: Limits) -> Limits {
+        Limits {
+            top_k: self.top_k.unwrap_or(base.top_k),
+            chunk_top_k: self.chunk_top_k.unwrap_or(base.chunk_top_k),
+            max_entity_tokens: self.max_entity_tokens.unwrap_or(base.max_entity_tokens),
+            max_relation_tokens: self.max_relation_tokens.unwrap_or(base.max_relation_tokens),
+            max_total_tokens: self.max_total_tokens.unwrap_or(base.max_total_tokens),
+        }
+    }
+}
+
+impl SettingsArguments {
+    pub fn over(&self, base: Settings) -> Settings {
+        let memory = self.memory.map_or(base.memory, |memory| match memory {
+            MemoryArgument::Low => Memory::Low,
+            MemoryArgument::Standard => Memory::Standard,
+            MemoryArgument::All => Memory::All,
+        });
+        Settings {
+            limits: self.limits.over(base.limits),
+            memory,
+            capacity: self.capacity.unwrap_or(base.capacity),
+        }
+    }
+}
+
+impl From<MetadataArguments> for Metadata {
+    fn from(MetadataArguments { labels, date }: MetadataArguments) -> Self {
+        Self { labels, date, sources: Vec::new() }
+    }
+}
+
+impl From<EntityFields> for RecordFields {
+    fn from(EntityFields { kind, description }: EntityFields) -> Self {
+        Self { label: kind, description, weight: None }
+    }
+}
+
+impl From<RelationFields> for RecordFields {
+    fn from(RelationFields { keywords, description, weight }: RelationFields) -> Self {
+        Self { label: keywords, description, weight }
+    }
+}
+
+impl From<Pick> for ChunkPick {
+    fn from(pick: Pick) -> Self {
+        match pick {
+            Pick::Vector => Self::Vector,
+            Pick::Weight => Self::Weight,
+        }
+    }
+}

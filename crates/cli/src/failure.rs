@@ -1,0 +1,41 @@
+//! Why a command failed, and the exit status that says so.
+
+use std::io;
+
+use veilrag::Error;
+use veilrag::parts::vault::{AnchorError, Error as VaultError};
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Library(#[from] Error),
+    #[error("cannot print: {0}")]
+    Output(#[from] io::Error),
+    #[error("{0}")]
+    Usage(String),
+    #[error("query {id}: {cause}")]
+    InBatch { id: serde_json::Value, cause: Error },
+}
+
+impl Failure {
+    /// The reader has all that it wants, as with `| head`.
+    pub fn is_closed_pipe(&self) -> bool {
+        matches!(self, Self::Output(cause) if cause.kind() == io::ErrorKind::BrokenPipe)
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        let Self::Library(error) = self else { return 1 };
+        match error {
+            Error::WrongKey
+            | Error::PassphraseNeeded
+            | Error::WrongRecoveryKey(_)
+            | Error::Vault(VaultError::ForeignAnchor) => 3,
+            Error::Vault(VaultError::Tampered(_)) => 4,
+            Error::Vault(
+                VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_)),
+            ) => 5,
+            Error::Interrupted => 130,
+            _ => 1,
+        }
+    }
+}

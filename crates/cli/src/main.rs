@@ -1,0 +1,61 @@
+//! The `veilrag` command. It reads arguments, calls the library and prints.
+
+#![forbid(unsafe_code)]
+
+mod arguments;
+mod commands;
+mod failure;
+mod meter;
+mod secrets;
+mod session;
+
+use std::process::ExitCode;
+
+use arguments::{Arguments, Command};
+use clap::Parser;
+use commands::{contents, graph, query, report, upkeep};
+use failure::Failure;
+use session::Session;
+
+fn main() -> ExitCode {
+    let Arguments { vault, model, json, command } = Arguments::parse();
+    let session = Session::new(vault, model, json);
+    match run(&session, command) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) if failure.is_closed_pipe() => ExitCode::SUCCESS,
+        Err(failure) => {
+            session.warn(&format!("error: {failure}"));
+            failure.exit_code().into()
+        }
+    }
+}
+
+fn run(session: &Session, command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Init { place, settings } => upkeep::init(session, &place, &settings),
+        Command::Import { path, metadata } => contents::import(session, &path, &metadata.into()),
+        Command::Ingest { paths, dry_run, metadata } => {
+            contents::ingest(session, &paths, dry_run, &metadata.into())
+        }
+        Command::Note { id, text, sources, metadata } => {
+            contents::note(session, id, text, &veilrag::Metadata { sources, ..metadata.into() })
+        }
+        Command::Erase { documents, labels, shred } => {
+            contents::erase(session, &veilrag::Erasure { documents, labels, shred })
+        }
+        Command::Query(arguments) => query::run(session, &arguments),
+        Command::Status => report::status(session),
+        Command::Documents => report::documents(session),
+        Command::Entity(command) => graph::entity(session, command),
+        Command::Relation(command) => graph::relation(session, command),
+        Command::Configure { settings, embed } => upkeep::configure(session, &settings, embed),
+        Command::Verify => upkeep::verify(session),
+        Command::Rotate => upkeep::rotate(session),
+        Command::Passphrase { remove } => upkeep::passphrase(session, remove),
+        Command::Backup { file, key_file } => upkeep::backup(session, &file, key_file.as_deref()),
+        Command::Restore { file, key_file, place } => {
+            upkeep::restore(session, &file, key_file.as_deref(), &place)
+        }
+        Command::Export { folder } => upkeep::export(session, &folder),
+    }
+}

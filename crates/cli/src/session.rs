@@ -1,0 +1,103 @@
+//! What every command shares: the vault's place, the terminal, and a clean end.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Serialize;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
+use veilrag::{Error, Model, Options, Vault};
+
+use crate::failure::Failure;
+use crate::meter::{Meter, printable};
+use crate::secrets;
+
+pub struct Session {
+    pub directory: PathBuf,
+    pub options: Options,
+    pub json: bool,
+    meter: Arc<Meter>,
+}
+
+impl Session {
+    pub fn new(directory: PathBuf, model: Option<PathBuf>, json: bool) -> Self {
+        let meter = Arc::new(Meter::default());
+        let shown = meter.clone();
+        let options = Options {
+            model: model.map_or(Model::Remembered, Model::Folder),
+            passphrase: secrets::from_environment(secrets::PASSPHRASE),
+            on_event: Some(Arc::new(move |event| shown.show(event))),
+            ..Options::default()
+        };
+        Self { directory, options, json, meter }
+    }
+
+    /// Opens the vault, does `work`, and closes it.
+    pub fn with_vault<T>(
+        &self,
+        work: impl FnOnce(&mut Vault) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.with_vault_from(Vault::open, work)
+    }
+
+    /// As [`Session::with_vault`], for a vault that `open` opens or makes.
+    pub fn with_vault_from<T>(
+        &self,
+        open: impl Fn(&Path, Options) -> Result<Vault, Error>,
+        work: impl FnOnce(&mut Vault) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        self.catch_signals()?;
+        let mut opened = open(&self.directory, self.options.clone());
+        if matches!(opened, Err(Error::PassphraseNeeded)) {
+            let passphrase = secrets::ask("Passphrase: ");
+            opened = open(&self.directory, Options { passphrase, ..self.options.clone() });
+        }
+        let mut vault = opened?;
+        let result = work(&mut vault)?;
+        vault.close()?;
+        Ok(result)
+    }
+
+    /// Prints `value` with `--json`, and otherwise `lines`.
+    pub fn report(
+        &self,
+        value: &impl Serialize,
+        lines: impl IntoIterator<Item = String>,
+    ) -> Result<(), Failure> {
+        if self.json {
+            return self.print_json(value);
+        }
+        self.print(&lines.into_iter().map(|line| printable(&line) + "\n").collect::<String>())
+    }
+
+    /// Prints that a command did what it says, which with `--json` is all that there is to say.
+    pub fn done(&self, line: impl Into<String>) -> Result<(), Failure> {
+        self.report(&serde_json::json!({ "status": "success" }), [line.into()])
+    }
+
+    pub fn print_json(&self, value: &impl Serialize) -> Result<(), Failure> {
+        self.print(&(serde_json::to_string(value).map_err(std::io::Error::other)? + "\n"))
+    }
+
+    pub fn print(&self, text: &str) -> Result<(), Failure> {
+        self.meter.clear();
+        let mut out = std::io::stdout().lock();
+        out.write_all(text.as_bytes())?;
+        Ok(out.flush()?)
+    }
+
+    pub fn warn(&self, line: &str) {
+        self.meter.say(line);
+    }
+
+    /// The first signal lets the transaction finish and the vault close. A second ends the
+    /// process at once, and the next command recovers.
+    fn catch_signals(&self) -> std::io::Result<()> {
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_default(signal, self.options.interrupt.clone())?;
+            flag::register(signal, self.options.interrupt.clone())?;
+        }
+        Ok(())
+    }
+}

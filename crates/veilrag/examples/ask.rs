@@ -1,0 +1,26 @@
+//! Ingests a folder into a throwaway vault, and asks it a question.
+//!
+//! ```sh
+//! cargo run --release --example ask -- samples "Who runs the pharmacy?"
+//! ```
+
+use veilrag::{Metadata, Options, Query, Vault, read_documents};
+
+fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let mut arguments = std::env::args().skip(1);
+    let (folder, question) =
+        arguments.next().zip(arguments.next()).ok_or("give a folder and a question")?;
+
+    let directory = tempfile::tempdir()?;
+    let mut vault = Vault::open_or_create(directory.path(), Options::default())?;
+    vault.ingest(&read_documents(&[folder.into()])?.documents, &Metadata::default())?;
+
+    let found = vault.query(&Query::new(question))?.found;
+    for entity in found.entities.iter().take(3) {
+        println!("{} ({})", entity.name, entity.kind);
+    }
+    for chunk in found.chunks.iter().take(2) {
+        println!("\n{}:\n{}", chunk.path, chunk.content);
+    }
+    Ok(vault.close()?)
+}

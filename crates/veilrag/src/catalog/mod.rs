@@ -1,0 +1,250 @@
+//! The resident state: all that decides a query, held in the engine's memory.
+//!
+//! It has the codes, the graph as integers, token counts, where each row's blocks lie, and the
+//! ids and paths of documents and chunks. It has no text, no exact vector, and entity names only
+//! as keyed hashes. Rows keep their numbers for life, and a removed row's number is used again.
+
+mod change;
+mod link;
+mod lists;
+mod needs;
+mod space;
+
+use std::collections::BTreeSet;
+use std::ops::{Index, IndexMut, Range};
+
+pub(crate) use change::{Change, Detail, RowChange};
+pub(crate) use link::{Link, Tiers, chunks, sources};
+pub(crate) use lists::{Lists, Splice};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+pub(crate) use space::Space;
+use veilrag_crypto::Secret;
+use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Table};
+use veilrag_index::{Centre, Codes, Precision};
+use veilrag_vault::{BlockId, Resident};
+
+use crate::{BackupRecord, Date, Embedding, Error, Settings};
+
+/// The tree that holds one exact vector in each block, and the round that reads it.
+pub(crate) const VECTORS: usize = 0;
+/// The tree that holds text, and the round that reads it.
+pub(crate) const TEXT: usize = 1;
+pub(crate) const TEXT_BLOCK_BYTES: usize = 256;
+
+pub(crate) const TABLES: [Table; 3] = [Table::Entities, Table::Relations, Table::Chunks];
+/// The tables whose rows have sources.
+pub(crate) const GRAPH_TABLES: [Table; 2] = [Table::Entities, Table::Relations];
+
+/// A keyed hash of a name or of a document's content.
+pub(crate) type Digest = [u8; 16];
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Catalog {
+    pub(crate) settings: Settings,
+    pub(crate) embedding: Embedding,
+    digest_key: Secret,
+    pub(crate) documents: Vec<Option<DocumentRow>>,
+    pub(crate) chunks: Vec<Option<ChunkRow>>,
+    /// For each entity.
+    pub(crate) names: Vec<Digest>,
+    /// For each relation.
+    ends: Vec<([EntityId; 2], f32)>,
+    pub(crate) stored: ByTable<Vec<Stored>>,
+    pub(crate) links: ByTable<Lists<Link>>,
+    pub(crate) codes: ByTable<Codes>,
+    pub(crate) backups: Vec<BackupRecord>,
+    /// Each entity's relations, in row order. A loop is listed twice.
+    #[serde(skip)]
+    pub(crate) adjacency: Lists<u32>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct DocumentRow {
+    pub(crate) id: String,
+    /// Of its text, to tell whether it has changed.
+    pub(crate) digest: Digest,
+    pub(crate) labels: Vec<String>,
+    pub(crate) date: Option<Date>,
+    /// Erasing any of these erases this one too.
+    pub(crate) derived_from: Vec<DocumentId>,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ChunkRow {
+    pub(crate) id: Box<str>,
+    pub(crate) path: Box<str>,
+    /// `None` for a dangling id, which has no blocks.
+    pub(crate) document: Option<DocumentId>,
+    /// Rises through its document.
+    pub(crate) order: u32,
+}
+
+/// Where a row's blocks lie. The default is a row that has none.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(crate) struct Stored {
+    pub(crate) vector: BlockId,
+    pub(crate) first: BlockId,
+    /// What a query fetches.
+    pub(crate) view_blocks: u16,
+    /// What only an update needs. They follow the view.
+    pub(crate) body_blocks: u32,
+    pub(crate) cost: Cost,
+}
+
+/// One value for each table.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct ByTable<T>([T; 3]);
+
+impl Catalog {
+    pub(crate) fn new(settings: Settings, embedding: Embedding, digest_key: Secret) -> Self {
+        let centre = Centre::new(embedding.dimension());
+        Self {
+            codes: ByTable::new(|table| Codes::empty(&centre, precision(table), [0; 32])),
+            settings,
+            embedding,
+            digest_key,
+            documents: Vec::new(),
+            chunks: Vec::new(),
+            names: Vec::new(),
+            ends: Vec::new(),
+            stored: ByTable::default(),
+            links: ByTable::default(),
+            backups: Vec::new(),
+            adjacency: Lists::default(),
+        }
+    }
+
+    /// Reads a resident state that the vault has authenticated.
+    pub(crate) fn decode(resident: &Resident) -> Self {
+        let mut catalog: Self = postcard::from_bytes(&resident.base).expect("it was encoded here");
+        let mut rest = &resident.changes[..];
+        catalog.apply(std::iter::from_fn(|| {
+            let next = (!rest.is_empty()).then(|| postcard::take_from_bytes(rest))?;
+            let change;
+            (change, rest) = next.expect("it was encoded here");
+            Some(change)
+        }));
+        catalog
+    }
+
+    pub(crate) fn digest(&self, bytes: &[u8]) -> Digest {
+        *self.digest_key.authenticate(bytes).expose().first_chunk().expect("a tag has 32 bytes")
+    }
+
+    /// The rows of `table` that have blocks.
+    pub(crate) fn rows(&self, table: Table) -> impl Iterator<Item = (u32, &Stored)> + Clone {
+        (0..).zip(&self.stored[table]).filter(|(_, stored)| stored.is_live())
+    }
+
+    pub(crate) fn row(&self, table: Table, row: u32) -> Stored {
+        self.stored[table].get(row as usize).copied().unwrap_or_default()
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        TABLES.iter().all(|&table| self.rows(table).next().is_none())
+    }
+
+    pub(crate) fn live_documents(&self) -> impl Iterator<Item = (DocumentId, &DocumentRow)> {
+        present(&self.documents)
+    }
+
+    /// Dangling ones too.
+    pub(crate) fn live_chunks(&self) -> impl Iterator<Item = (ChunkId, &ChunkRow)> {
+        present(&self.chunks)
+    }
+
+    pub(crate) fn document(&self, row: DocumentId) -> &DocumentRow {
+        self.documents[row as usize].as_ref().expect("rows name only live documents")
+    }
+
+    pub(crate) fn chunk(&self, row: ChunkId) -> &ChunkRow {
+        self.chunks[row as usize].as_ref().expect("links name only live chunks")
+    }
+
+    pub(crate) fn chunks_of(
+        &self,
+        documents: &BTreeSet<DocumentId>,
+    ) -> impl Iterator<Item = ChunkId> {
+        let is_among =
+            |chunk: &ChunkRow| chunk.document.is_some_and(|row| documents.contains(&row));
+        self.live_chunks().filter(move |(_, chunk)| is_among(chunk)).map(|(row, _)| row)
+    }
+
+    /// The chunks with these ids, and those of the documents with these ids.
+    pub(crate) fn chunks_named(&self, ids: &[String]) -> Result<Vec<ChunkId>, Error> {
+        let mut is_found: FxHashMap<_, _> = ids.iter().map(|id| (id.as_str(), false)).collect();
+        let mut find = |id| is_found.get_mut(id).map(|is_found| *is_found = true).is_some();
+        let mut rows = Vec::new();
+        for (row, _) in self.rows(Table::Chunks).filter(|_| !ids.is_empty()) {
+            let name = self.chunk_name(row);
+            if find(name.id) | find(name.document) {
+                rows.push(row);
+            }
+        }
+        match ids.iter().find(|id| !is_found[id.as_str()]) {
+            Some(id) => Err(Error::NotFound { kind: "document or chunk", name: id.clone() }),
+            None => Ok(rows),
+        }
+    }
+
+    pub(crate) fn chunk_name(&self, row: ChunkId) -> ChunkName<'_> {
+        let ChunkRow { id, path, document, .. } = self.chunk(row);
+        ChunkName { id, path, document: document.map_or("", |row| &self.document(row).id) }
+    }
+
+    pub(crate) fn edge(&self, relation: u32) -> Edge {
+        let (ends, weight) = self.ends[relation as usize];
+        Edge { relation, ends, weight }
+    }
+}
+
+fn present<T>(rows: &[Option<T>]) -> impl Iterator<Item = (u32, &T)> {
+    (0..).zip(rows).filter_map(|(row, slot)| Some((row, slot.as_ref()?)))
+}
+
+/// Chunks are ranked on their codes alone, and the others on fetched vectors.
+pub(crate) fn precision(table: Table) -> Precision {
+    if table == Table::Chunks { Precision::Fine } else { Precision::Coarse }
+}
+
+impl DocumentRow {
+    pub(crate) fn new(id: &str, digest: Digest) -> Self {
+        Self { id: id.to_owned(), digest, labels: Vec::new(), date: None, derived_from: Vec::new() }
+    }
+}
+
+impl Stored {
+    pub(crate) fn is_live(&self) -> bool {
+        self.view_blocks > 0
+    }
+
+    pub(crate) fn view(&self) -> Range<BlockId> {
+        self.first..self.first + u32::from(self.view_blocks)
+    }
+
+    /// The view and the body.
+    pub(crate) fn text(&self) -> Range<BlockId> {
+        self.first..self.view().end + self.body_blocks
+    }
+}
+
+impl<T> ByTable<T> {
+    pub(crate) fn new(value: impl FnMut(Table) -> T) -> Self {
+        Self(TABLES.map(value))
+    }
+}
+
+impl<T> Index<Table> for ByTable<T> {
+    type Output = T;
+
+    fn index(&self, table: Table) -> &T {
+        &self.0[table as usize]
+    }
+}
+
+impl<T> IndexMut<Table> for ByTable<T> {
+    fn index_mut(&mut self, table: Table) -> &mut T {
+        &mut self.0[table as usize]
+    }
+}

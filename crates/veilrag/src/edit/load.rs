@@ -1,0 +1,119 @@
+//! Brings stored rows into an edit.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use veilrag_graph::{ChunkId, Fragment, RecordText, Table, Vector, merge};
+use veilrag_vault::BlockId;
+
+use super::draft::whole;
+use super::{Draft, Edit, Passage};
+use crate::Error;
+use crate::blocks::{ChunkBody, unpack, vector_of};
+use crate::catalog::{GRAPH_TABLES, TEXT, TEXT_BLOCK_BYTES, VECTORS};
+
+impl Edit<'_> {
+    /// Reads those of `rows` that are stored and not here yet, as drafts and passages.
+    pub(crate) fn load(
+        &mut self,
+        rows: impl IntoIterator<Item = (Table, u32)>,
+    ) -> Result<(), Error> {
+        let is_wanted = |&(table, row): &(Table, u32)| {
+            self.catalog().row(table, row).is_live()
+                && match table {
+                    Table::Chunks => !self.passages.contains_key(&row),
+                    _ => !self.drafts[table].contains_key(&row),
+                }
+        };
+        let rows: BTreeSet<_> = rows.into_iter().filter(is_wanted).collect();
+        let blocks = rows.iter().flat_map(|&(table, row)| self.catalog().row(table, row).text());
+        let bytes = self.read(TEXT, blocks.collect())?;
+
+        let (catalog, mut rest) = (&self.vault.catalog, &bytes[..]);
+        for (table, row) in rows {
+            let stored = catalog.row(table, row);
+            let text;
+            (text, rest) = rest.split_at(stored.text().len() * TEXT_BLOCK_BYTES);
+            if table == Table::Chunks {
+                let (view, body) = text.split_at(stored.view().len() * TEXT_BLOCK_BYTES);
+                let body: ChunkBody =
+                    if body.is_empty() { ChunkBody::default() } else { unpack(body) };
+                let text = body.uncut.unwrap_or_else(|| unpack(view));
+                self.passages.insert(row, Passage { text, mentions: body.mentions });
+            } else {
+                let ends =
+                    if table == Table::Relations { catalog.edge(row).ends } else { [row; 2] };
+                let draft = Draft::decode(stored, ends, catalog.links[table].get(row), text);
+                self.drafts[table].insert(row, draft);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn load_chunks(
+        &mut self,
+        chunks: impl IntoIterator<Item = ChunkId>,
+    ) -> Result<(), Error> {
+        self.load(chunks.into_iter().map(|chunk| (Table::Chunks, chunk)))
+    }
+
+    /// Reads the chunks that [`Edit::text_of`] needs for each draft that `needs_text`.
+    pub(crate) fn load_mentions(
+        &mut self,
+        needs_text: impl Fn(&Self, Table, u32, &Draft) -> bool,
+    ) -> Result<(), Error> {
+        let wanted =
+            self.all_drafts().filter(|&(table, row, draft)| needs_text(self, table, row, draft));
+        let links = wanted.flat_map(|(.., draft)| draft.shown());
+        self.load_chunks(links.map(|link| link.chunk()).collect::<Vec<_>>())
+    }
+
+    /// The exact vectors of stored rows.
+    pub(crate) fn load_vectors(&mut self, rows: &[(Table, u32)]) -> Result<Vec<Vector>, Error> {
+        let blocks = rows.iter().map(|&(table, row)| self.catalog().row(table, row).vector);
+        let bytes = self.read(VECTORS, blocks.collect())?;
+        Ok(bytes.chunks(2 * self.catalog().embedding.dimension()).map(vector_of).collect())
+    }
+
+    pub(crate) fn all_drafts(&self) -> impl Iterator<Item = (Table, u32, &Draft)> {
+        let of = |table| self.drafts[table].iter().map(move |(&row, draft)| (table, row, draft));
+        GRAPH_TABLES.into_iter().flat_map(of)
+    }
+
+    /// A draft's whole text, uncut.
+    pub(super) fn text_of(&self, table: Table, row: u32, draft: &Draft) -> RecordText {
+        let mention = |chunk| {
+            let mut mentions = self.passages[&chunk].mentions.iter();
+            let mention = mentions.find(|mention| (mention.table, mention.row) == (table, row));
+            let mention = mention.expect("a chunk keeps a mention for each link to it");
+            (mention.label.as_str(), mention.description.as_str())
+        };
+        let extracted: Vec<_> = draft.shown().iter().map(|link| mention(link.chunk())).collect();
+        merge(draft.subject.clone(), &draft.imported, &extracted)
+    }
+
+    /// A draft as one fragment, from which its sources can no longer be taken apart.
+    pub(crate) fn flattened(&self, table: Table, row: u32) -> Fragment {
+        let draft = &self.drafts[table][&row];
+        whole(self.text_of(table, row, draft), &draft.links())
+    }
+
+    fn read(&mut self, tree: usize, blocks: Vec<BlockId>) -> Result<Vec<u8>, Error> {
+        let (vault, progress) = (&mut self.vault.blocks, self.vault.options.progress("reading"));
+        if !self.sweeping || blocks.is_empty() {
+            let mut wanted = vec![Vec::new(); 2];
+            wanted[tree] = blocks;
+            return Ok(vault.read(&wanted, &progress)?.swap_remove(tree));
+        }
+        let size = vault.shape().trees[tree].block_bytes as usize;
+        let mut bytes = vec![0; blocks.len() * size];
+        let mut places: FxHashMap<_, _> = blocks.into_iter().zip(bytes.chunks_mut(size)).collect();
+        let mut keep = |block, contents: &[u8]| {
+            if let Some(place) = places.get_mut(&block) {
+                place.copy_from_slice(contents);
+            }
+        };
+        vault.sweep(tree, &mut keep, &progress)?;
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,230 @@
+//! Turns an edit into rows that are ready to store, and commits them.
+
+use std::mem;
+
+use rayon::prelude::*;
+use veilrag_graph::{Cost, DocumentId, Limits, RecordText, Subject, Table, Vector};
+
+use super::{ChunkDraft, Draft, Edit, Passage};
+use crate::blocks::{ChunkBody, pack};
+use crate::catalog::{Detail, DocumentRow, GRAPH_TABLES, Splice};
+use crate::embedder::embed_all;
+use crate::{Embedding, Error, Settings};
+
+/// A view keeps no more of a type or of keywords, which no token budget bounds.
+const VIEW_LABEL_BYTES: usize = 2048;
+
+/// All that an edit changes.
+pub(crate) struct Prepared {
+    pub(crate) settings: Settings,
+    pub(crate) embedding: Embedding,
+    pub(crate) documents: Vec<(DocumentId, Option<DocumentRow>)>,
+    pub(crate) rows: Vec<PreparedRow>,
+    pub(crate) removed: Vec<(Table, u32)>,
+}
+
+/// A new or changed row. It keeps the text or the vector that is `None`.
+pub(crate) struct PreparedRow {
+    pub(crate) row: u32,
+    pub(crate) detail: Detail,
+    pub(crate) text: Option<Rendered>,
+    pub(crate) vector: Option<Vector>,
+    /// What its vector is to be made from.
+    to_embed: Option<String>,
+}
+
+pub(crate) struct Rendered {
+    pub(crate) view: Vec<u8>,
+    pub(crate) body: Vec<u8>,
+    pub(crate) cost: Cost,
+}
+
+/// What became of records that the vault had.
+#[derive(Default)]
+pub(crate) struct Outcome {
+    pub(crate) removed: Vec<Subject>,
+    pub(crate) changed: Vec<Subject>,
+}
+
+impl Edit<'_> {
+    /// Stores again the text of every row that the new settings cut differently, or of every row
+    /// if the embedding is new.
+    pub(crate) fn rewrite_affected(&mut self) -> Result<(), Error> {
+        let (catalog, limits) = (self.catalog(), &self.settings.limits);
+        let mut rows = Vec::new();
+        for table in crate::catalog::TABLES {
+            let (old, new) = (budget(&catalog.settings.limits, table), budget(limits, table));
+            let is_cut = |cost: Cost| old != new && cost.alone() > old.min(new);
+            let affected = catalog
+                .rows(table)
+                .filter(|(_, stored)| self.is_new_embedding() || is_cut(stored.cost));
+            rows.extend(affected.map(|(row, _)| (table, row)));
+        }
+        self.load(rows.iter().copied())?;
+        for (table, row) in rows {
+            if table == Table::Chunks {
+                let draft = ChunkDraft { row: self.catalog().chunk(row).clone(), vector: None };
+                self.chunks.insert(row, Some(draft));
+            } else {
+                self.draft(table, row).rewrite = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes the edit durable. If it fails, the vault is as it was.
+    pub(crate) fn commit(mut self) -> Result<Outcome, Error> {
+        self.remove_orphans()?;
+        self.load_mentions(|edit, table, row, draft| {
+            draft.rewrite || edit.is_retold(table, row, draft)
+        })?;
+
+        let (mut rows, mut removed, mut outcome) = (Vec::new(), Vec::new(), Outcome::default());
+        for table in GRAPH_TABLES {
+            let (gone, kept): (Vec<_>, Vec<_>) = mem::take(&mut self.drafts[table])
+                .into_iter()
+                .partition(|(_, draft)| draft.is_gone());
+            for (row, draft) in gone.into_iter().filter(|(_, draft)| draft.stored.is_some()) {
+                removed.push((table, row));
+                outcome.removed.push(draft.subject);
+            }
+            let prepare = |(row, draft): (u32, Draft)| {
+                let subject = draft.stored.is_some().then(|| draft.subject.clone());
+                Some((self.prepare_record(table, row, draft)?, subject))
+            };
+            let (prepared, subjects): (Vec<_>, Vec<_>) =
+                kept.into_par_iter().filter_map(prepare).unzip();
+            rows.extend(prepared);
+            outcome.changed.extend(subjects.into_iter().flatten());
+        }
+        let mut chunks = Vec::new();
+        for (row, draft) in mem::take(&mut self.chunks) {
+            match draft {
+                Some(draft) => chunks.push((row, draft, self.passages.remove(&row))),
+                None => removed.push((Table::Chunks, row)),
+            }
+        }
+        let chunks = chunks.into_par_iter();
+        rows.par_extend(
+            chunks.map(|(row, draft, passage)| self.prepare_chunk(row, draft, passage)),
+        );
+        self.embed(&mut rows)?;
+
+        let Self { vault, settings, embedding, documents, .. } = self;
+        let documents = documents.into_iter().collect();
+        vault.commit(Prepared { settings, embedding, documents, rows, removed })?;
+        Ok(outcome)
+    }
+
+    fn is_retold(&self, table: Table, row: u32, draft: &Draft) -> bool {
+        draft.is_retold(self.catalog().links[table].get(row))
+    }
+
+    fn is_new_embedding(&self) -> bool {
+        self.embedding != self.catalog().embedding
+    }
+
+    /// `None` if the record is as it was.
+    fn prepare_record(&self, table: Table, row: u32, mut draft: Draft) -> Option<PreparedRow> {
+        let (links, stored_links) = (draft.links(), self.catalog().links[table].get(row));
+        let is_retold = self.is_retold(table, row, &draft);
+        let text = (is_retold || draft.rewrite).then(|| self.text_of(table, row, &draft));
+        if text.is_none() && links == stored_links {
+            return None;
+        }
+        let needs_vector = |text: &&RecordText| match &draft.stored {
+            Some(stored) if !self.is_new_embedding() => {
+                is_retold && stored.embedded() != text.embedded()
+            }
+            _ => true,
+        };
+        let to_embed = text.as_ref().filter(needs_vector);
+        let vector = draft.vector.take().filter(|_| to_embed.is_some());
+        let to_embed = to_embed.filter(|_| vector.is_none()).map(RecordText::embedded);
+
+        let links = Splice::between(stored_links, &links);
+        let detail = if let Subject::Entity(name) = &draft.subject {
+            Detail::Entity { name: self.catalog().digest(name.as_bytes()), links }
+        } else {
+            let imported: f64 = draft.imported.iter().map(|fragment| fragment.weight).sum();
+            let weight = (imported + draft.extracted.len() as f64) as f32;
+            Detail::Relation { ends: draft.ends, weight, links }
+        };
+        let text = text.map(|text| render(text, &draft, budget(&self.settings.limits, table)));
+        Some(PreparedRow { row, detail, text, vector, to_embed })
+    }
+
+    fn prepare_chunk(&self, row: u32, draft: ChunkDraft, passage: Option<Passage>) -> PreparedRow {
+        let ChunkDraft { row: chunk, vector } = draft;
+        let has_vector = vector.is_some()
+            || self.catalog().row(Table::Chunks, row).is_live() && !self.is_new_embedding();
+        let to_embed =
+            passage.as_ref().filter(|_| !has_vector).map(|passage| passage.text.embedded());
+        let text = passage.map(|Passage { mut text, mentions }| {
+            let (cost, budget) =
+                (text.cost(&chunk.path), budget(&self.settings.limits, Table::Chunks));
+            let uncut = (cost.alone() > budget).then(|| text.clone());
+            if uncut.is_some() {
+                text.cut_to(&chunk.path, budget);
+            }
+            let has_body = uncut.is_some() || !mentions.is_empty();
+            let body = if has_body { pack(&ChunkBody { uncut, mentions }) } else { Vec::new() };
+            Rendered { view: pack(&text), body, cost }
+        });
+        PreparedRow { row, detail: Detail::Chunk(chunk), text, vector, to_embed }
+    }
+
+    fn embed(&mut self, rows: &mut [PreparedRow]) -> Result<(), Error> {
+        let mut waiting: Vec<_> = rows.iter_mut().filter(|row| row.to_embed.is_some()).collect();
+        let vectors = match &self.embedding {
+            _ if waiting.is_empty() => return Ok(()),
+            Embedding::Foreign { .. } => self.vectors_from_sources(&waiting)?,
+            Embedding::Model(_) => {
+                let embedder = self.vault.embedder.matching(&self.embedding)?;
+                let texts = waiting.iter_mut().map(|row| row.to_embed.take().unwrap_or_default());
+                embed_all(&*embedder, texts, &self.vault.options)?
+            }
+        };
+        for (row, vector) in waiting.into_iter().zip(vectors) {
+            row.vector = Some(vector);
+        }
+        Ok(())
+    }
+
+    /// With no model, a record that lost a source cannot be embedded again, and its old vector
+    /// would still describe what was erased. It takes the vector of its first remaining source.
+    fn vectors_from_sources(&mut self, rows: &[&mut PreparedRow]) -> Result<Vec<Vector>, Error> {
+        let catalog = self.catalog();
+        let first_source = |prepared: &&mut PreparedRow| {
+            let links = prepared.detail.links()?;
+            let links = links.apply(catalog.links[prepared.detail.table()].get(prepared.row));
+            let mut chunks = links.into_iter().map(|link| (Table::Chunks, link.chunk()));
+            chunks.find(|&(table, row)| catalog.row(table, row).is_live())
+        };
+        let sources: Option<Vec<_>> = rows.iter().map(first_source).collect();
+        self.load_vectors(&sources.ok_or(Error::VectorsOnly)?)
+    }
+}
+
+fn budget(limits: &Limits, table: Table) -> u32 {
+    match table {
+        Table::Entities => limits.max_entity_tokens,
+        Table::Relations => limits.max_relation_tokens,
+        Table::Chunks => limits.max_total_tokens,
+    }
+}
+
+fn render(mut text: RecordText, draft: &Draft, budget: u32) -> Rendered {
+    let label_is_cut = text.label.len() > VIEW_LABEL_BYTES;
+    text.label.truncate(text.label.floor_char_boundary(VIEW_LABEL_BYTES));
+    let cost = text.cost();
+    let is_cut = cost.alone() > budget;
+    if is_cut {
+        text.cut_to(budget);
+    }
+    let view_says_all =
+        draft.imported.len() == 1 && draft.extracted.is_empty() && !is_cut && !label_is_cut;
+    let body =
+        if draft.imported.is_empty() || view_says_all { Vec::new() } else { pack(&draft.imported) };
+    Rendered { view: pack(&text), body, cost }
+}

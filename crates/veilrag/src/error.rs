@@ -1,0 +1,102 @@
+//! Why a call failed, and how to mend it.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use veilrag_crypto::FORMAT_VERSION;
+
+/// Why a call failed. Each message names the cause and the mend.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Error {
+    #[error("there is no vault at {}; make one with init, import or ingest", .0.display())]
+    NoVault(PathBuf),
+    #[error("{} already holds a vault, or part of one; choose another folder", .0.display())]
+    VaultExists(PathBuf),
+    #[error(
+        "the secret or the passphrase does not open this vault; use the ones that it was made \
+         with, or restore a backup"
+    )]
+    WrongKey,
+    #[error("this vault has a passphrase; type it at a terminal, or set VEILRAG_PASSPHRASE")]
+    PassphraseNeeded,
+    #[error(
+        "{} has format version {found}, and this veilrag reads up to {FORMAT_VERSION}; upgrade veilrag",
+        path.display()
+    )]
+    NewerFormat { path: PathBuf, found: u32 },
+    #[error("{} is damaged ({cause}); put a good copy back, or restore a backup", path.display())]
+    Damaged { path: PathBuf, cause: String },
+    #[error("{}: {cause}", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("{0}:// stores are not supported; give the path of a folder")]
+    UnsupportedStore(String),
+
+    /// The store, the anchor or the vault's own protocol failed.
+    #[error(transparent)]
+    Vault(veilrag_vault::Error),
+    #[error("interrupted; the vault is whole, and keeps what was finished")]
+    Interrupted,
+    /// A file to ingest, import or query from is not usable.
+    #[error(transparent)]
+    Input(#[from] veilrag_ingest::Error),
+    /// The embedder failed.
+    #[error(transparent)]
+    Model(#[from] veilrag_models::Error),
+
+    #[error("{name} is {asked}; give a number from 1 to {most}")]
+    OutOfRange { name: &'static str, asked: u32, most: u32 },
+    #[error(
+        "{name} is {asked}, and this vault's limit is {limit}; ask for 1 to {limit}, or raise the \
+         limit with `configure --{name}`"
+    )]
+    PastLimit { name: &'static str, asked: u32, limit: u32 },
+    #[error("{0}")]
+    BadRequest(String),
+    #[error("the vectors are not usable: {0}; embed them again")]
+    BadVector(String),
+    #[error(
+        "this vault's vectors came with a bundle from another model, so it takes no text; query \
+         it with vectors, or embed it again with `configure --embed`"
+    )]
+    VectorsOnly,
+    #[error(
+        "this vault's vectors are from {vault}, and these would be from {offered}; use the \
+         vault's model, or embed the vault again with `configure --embed`"
+    )]
+    OtherEmbedder { vault: String, offered: String },
+    #[error("the vault has no {kind} {name:?}; nothing was changed")]
+    NotFound { kind: &'static str, name: String },
+    #[error("the vault already has {kind} {name:?}; {mend}")]
+    Conflict { kind: &'static str, name: String, mend: &'static str },
+    #[error("the vault would be past its greatest size; split the corpus between vaults")]
+    Full,
+    #[error("the recovery key does not open {}, or its start is damaged; check both", .0.display())]
+    WrongRecoveryKey(PathBuf),
+}
+
+impl Error {
+    pub(crate) fn file(path: &Path) -> impl Fn(io::Error) -> Self {
+        move |cause| Self::File { path: path.to_owned(), cause }
+    }
+
+    pub(crate) fn damaged<E: ToString>(path: &Path) -> impl Fn(E) -> Self {
+        move |cause| Self::Damaged { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+impl From<veilrag_vault::Error> for Error {
+    fn from(error: veilrag_vault::Error) -> Self {
+        match error {
+            veilrag_vault::Error::Interrupted => Self::Interrupted,
+            other => Self::Vault(other),
+        }
+    }
+}
+
+impl From<veilrag_store::Error> for Error {
+    fn from(error: veilrag_store::Error) -> Self {
+        Self::Vault(error.into())
+    }
+}

@@ -1,0 +1,224 @@
+//! A vault's folder on the user's own device: its secret, its anchor and where its store is.
+
+mod files;
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub(crate) use files::{beside, persist};
+use files::{lock, read_json, sync_folder_of, write_json};
+use serde::{Deserialize, Serialize};
+use veilrag_crypto::{Credentials, Entropy, FORMAT_VERSION, KeyWrap, Secret, SystemEntropy};
+use veilrag_store::{DirectoryStore, Store};
+use veilrag_vault::{Anchor, AnchorError, Environment, FileAnchor, SystemClock};
+
+use crate::{Error, Model, Options, Vault};
+
+const PROFILE: &str = "vault.json";
+/// Where the profile lies until the vault is whole, so that a crash leaves no half of one.
+const UNFINISHED_PROFILE: &str = "vault.json.unfinished";
+const SECRET: &str = "secret";
+const ANCHOR: &str = "anchor";
+const REBUILD_BYTES: usize = 64 << 20;
+
+pub(crate) struct Home {
+    directory: PathBuf,
+    profile: Profile,
+    /// More than one only while keys are being rotated.
+    credentials: Vec<Credentials>,
+    _lock: File,
+}
+
+/// What must be known before the vault is open. It holds no secret.
+#[derive(Serialize, Deserialize)]
+struct Profile {
+    format: u32,
+    /// By default it is the folder `store` beside this file.
+    store: Option<PathBuf>,
+    /// By default it is MiniLM, downloaded once.
+    model: Option<PathBuf>,
+    tenant: String,
+    passphrase: bool,
+    wraps: Vec<KeyWrap>,
+}
+
+impl Home {
+    /// Lays out a new folder, and has `start` write the vault itself.
+    pub(crate) fn create(
+        directory: &Path,
+        store: Option<&str>,
+        options: Options,
+        start: impl FnOnce(Environment, Secret, Options) -> Result<Vault, Error>,
+    ) -> Result<Vault, Error> {
+        let profile = Profile {
+            format: FORMAT_VERSION,
+            store: store.map(store_folder).transpose()?,
+            model: model_folder(&options.model)?,
+            tenant: hex::encode(&SystemEntropy.secret().expose()[..16]),
+            passphrase: options.passphrase.is_some(),
+            wraps: Vec::new(),
+        };
+        fs::create_dir_all(directory).map_err(Error::file(directory))?;
+        sync_folder_of(directory)?;
+        let lock = lock(&directory.join("lock"), &options)?;
+        let [finished, unfinished, secret, anchor] =
+            [PROFILE, UNFINISHED_PROFILE, SECRET, ANCHOR].map(|name| directory.join(name));
+        if finished.exists() || !unfinished.exists() && (secret.exists() || anchor.exists()) {
+            return Err(Error::VaultExists(directory.to_owned()));
+        }
+        if anchor.exists() {
+            fs::remove_file(&anchor).map_err(Error::file(&anchor))?;
+        }
+
+        let (root, credentials) =
+            (SystemEntropy.secret(), Credentials::generate(&mut SystemEntropy));
+        let mut home = Self {
+            directory: directory.to_owned(),
+            profile,
+            credentials: vec![credentials],
+            _lock: lock,
+        };
+        home.profile.wraps = vec![home.wrap(&root, &options)];
+        write_json(&unfinished, &home.profile)?;
+        write_json(&secret, &home.credentials)?;
+        let environment = home.environment(DirectoryStore::create(&home.store())?, &options);
+        let mut vault = start(environment, root, options)?;
+        sync_folder_of(&anchor)?;
+        fs::rename(&unfinished, &finished).map_err(Error::file(&finished))?;
+        sync_folder_of(&finished)?;
+        vault.home = Some(home);
+        Ok(vault)
+    }
+
+    /// Unlocks a folder, and has `start` open the vault itself.
+    pub(crate) fn open(
+        directory: &Path,
+        mut options: Options,
+        start: impl FnOnce(Environment, Secret, Options) -> Result<Vault, Error>,
+    ) -> Result<Vault, Error> {
+        #[derive(Deserialize)]
+        struct Version {
+            format: u32,
+        }
+        let path = directory.join(PROFILE);
+        if !path.exists() {
+            let has_anchor =
+                directory.join(ANCHOR).exists() && !directory.join(UNFINISHED_PROFILE).exists();
+            return Err(if has_anchor {
+                Error::damaged(&path)("it is missing")
+            } else {
+                Error::NoVault(directory.to_owned())
+            });
+        }
+        let lock = lock(&directory.join("lock"), &options)?;
+        match read_json::<Version>(&path)?.format {
+            FORMAT_VERSION => {}
+            0 => return Err(Error::damaged(&path)("there is no format 0")),
+            found => return Err(Error::NewerFormat { path, found }),
+        }
+        let (profile, credentials) = (read_json(&path)?, read_json(&directory.join(SECRET))?);
+        let home = Self { directory: directory.to_owned(), profile, credentials, _lock: lock };
+        match (home.profile.passphrase, &options.passphrase) {
+            (true, None) => return Err(Error::PassphraseNeeded),
+            (false, _) => options.passphrase = None,
+            (true, Some(_)) => {}
+        }
+        if let (Model::Remembered, Some(folder)) = (&options.model, &home.profile.model) {
+            options.model = Model::Folder(folder.clone());
+        }
+        let root = home.root(&options)?;
+        let mut vault =
+            start(home.environment(DirectoryStore::open(&home.store())?, &options), root, options)?;
+        vault.home = Some(home);
+        Ok(vault)
+    }
+
+    pub(crate) fn store(&self) -> PathBuf {
+        self.profile.store.clone().unwrap_or_else(|| self.directory.join("store"))
+    }
+
+    /// Stores a new secret and a wrap of `root` beside the present ones, so that a crash finds a
+    /// key for whichever root the anchor names.
+    pub(crate) fn add_keys(&mut self, root: &Secret, options: &Options) -> Result<(), Error> {
+        self.credentials.insert(0, Credentials::generate(&mut SystemEntropy));
+        self.profile.wraps.insert(0, self.wrap(root, options));
+        write_json(&self.directory.join(SECRET), &self.credentials)?;
+        self.save()
+    }
+
+    /// Keeps only the newest secret, and one wrap of `root` under the passphrase of `options`.
+    pub(crate) fn keep_only(&mut self, root: &Secret, options: &Options) -> Result<(), Error> {
+        self.profile.passphrase = options.passphrase.is_some();
+        self.profile.wraps = vec![self.wrap(root, options)];
+        self.save()?;
+        self.credentials.truncate(1);
+        write_json(&self.directory.join(SECRET), &self.credentials)
+    }
+
+    pub(crate) fn remember(&mut self, model: &Model) -> Result<(), Error> {
+        self.profile.model = model_folder(model)?;
+        self.save()
+    }
+
+    fn save(&self) -> Result<(), Error> {
+        write_json(&self.directory.join(PROFILE), &self.profile)
+    }
+
+    fn hardened(&self, credentials: &Credentials, options: &Options) -> Credentials {
+        match &options.passphrase {
+            Some(passphrase) => credentials.with_passphrase(passphrase, &self.profile.tenant),
+            None => credentials.clone(),
+        }
+    }
+
+    fn wrap(&self, root: &Secret, options: &Options) -> KeyWrap {
+        self.hardened(&self.credentials[0], options).wrap(
+            &self.profile.tenant,
+            root,
+            &mut SystemEntropy,
+        )
+    }
+
+    /// The root key that the anchor answers to.
+    fn root(&self, options: &Options) -> Result<Secret, Error> {
+        let Profile { tenant, wraps, .. } = &self.profile;
+        let unwrap = |credentials| self.hardened(credentials, options).unwrap(tenant, wraps);
+        let mut roots: Vec<_> = self.credentials.iter().flat_map(unwrap).collect();
+        let anchor = self.anchor().load().and_then(|state| state.ok_or(AnchorError::Lost));
+        let anchor = anchor.map_err(veilrag_vault::Error::from)?;
+        roots.sort_by_key(|root| anchor.answers_to(root));
+        roots.pop().ok_or(Error::WrongKey)
+    }
+
+    fn anchor(&self) -> FileAnchor {
+        FileAnchor::new(&self.directory.join(ANCHOR))
+    }
+
+    fn environment(&self, store: DirectoryStore, options: &Options) -> Environment {
+        let store: Arc<dyn Store> = Arc::new(store);
+        Environment {
+            store: options.wrap_store.as_ref().map_or(store.clone(), |wrap| wrap(store)),
+            anchor: Arc::new(self.anchor()),
+            clock: Arc::new(SystemClock::default()),
+            entropy: Box::new(SystemEntropy),
+            rebuild_bytes: REBUILD_BYTES,
+            interrupt: options.interrupt.clone(),
+        }
+    }
+}
+
+fn store_folder(url: &str) -> Result<PathBuf, Error> {
+    match url.split_once("://") {
+        Some((scheme, _)) => Err(Error::UnsupportedStore(scheme.to_owned())),
+        None => absolute(Path::new(url)),
+    }
+}
+
+fn model_folder(model: &Model) -> Result<Option<PathBuf>, Error> {
+    if let Model::Folder(folder) = model { absolute(folder).map(Some) } else { Ok(None) }
+}
+
+fn absolute(path: &Path) -> Result<PathBuf, Error> {
+    std::path::absolute(path).map_err(Error::file(path))
+}

@@ -1,0 +1,154 @@
+//! Takes in text: new documents, changed ones, and notes derived from others.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::Serialize;
+use veilrag_graph::DocumentId;
+use veilrag_ingest::{Format, SourceDocument, Window, check_documents, extract};
+
+use crate::blocks::encode;
+use crate::catalog::{Catalog, DocumentRow};
+use crate::{Date, Embedding, Error, Event, Vault};
+
+/// About this much text is committed at a time: some seconds of embedding, and so the most that
+/// an interruption loses.
+const BATCH_BYTES: usize = 128 << 10;
+
+/// What is known of documents beside their text.
+#[derive(Clone, Debug, Default)]
+pub struct Metadata {
+    /// Such as a patient's or a matter's number, to erase by. With none, a document that the
+    /// vault has keeps its own.
+    pub labels: Vec<String>,
+    /// With none, a document that the vault has keeps its own.
+    pub date: Option<Date>,
+    /// For a note or a conversation's memory: the ids of the documents or chunks that it draws
+    /// on. Erasing any of them erases it too.
+    pub sources: Vec<String>,
+}
+
+/// What an ingest did with its documents.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct IngestReport {
+    /// Those with a new id.
+    pub added: usize,
+    /// Those that took the place of another text under their id.
+    pub replaced: usize,
+    /// Those whose text the vault had already.
+    pub unchanged: usize,
+}
+
+/// A document, its row if the vault has it, and what that row is to be.
+type Planned<'a> = (&'a SourceDocument, Option<DocumentId>, DocumentRow);
+
+impl Vault {
+    /// Adds `documents`, replaces those whose text has changed, and passes over the rest.
+    ///
+    /// It commits whole documents as it goes, so after an interruption the same call does only
+    /// what is left.
+    pub fn ingest<'a>(
+        &mut self,
+        documents: &'a [SourceDocument],
+        metadata: &Metadata,
+    ) -> Result<IngestReport, Error> {
+        check_documents(documents)?;
+        let embedding = self.adoptable(Embedding::Model(self.embedder.id()?))?;
+        let catalog = &self.catalog;
+        let sources = metadata.source_rows(catalog)?;
+        let known: FxHashMap<_, _> =
+            catalog.live_documents().map(|(row, known)| (&known.id, row)).collect();
+        let plan = |document: &'a SourceDocument| -> Planned<'a> {
+            let SourceDocument { id, title, text, format, .. } = document;
+            let digest = catalog.digest(&encode(&(title, text, *format == Format::Markdown)));
+            let row = known.get(id).copied();
+            let new = DocumentRow::new(id, digest);
+            (document, row, metadata.describe(new, row.map(|row| catalog.document(row)), &sources))
+        };
+        let is_unchanged = |(_, row, new): &Planned<'_>| {
+            row.is_some_and(|row| catalog.document(row).digest == new.digest)
+        };
+        let (unchanged, mut changed): (Vec<_>, Vec<_>) =
+            documents.iter().map(plan).partition(is_unchanged);
+        let replaced = changed.iter().filter(|(_, row, _)| row.is_some()).count();
+        let report =
+            IngestReport { added: changed.len() - replaced, replaced, unchanged: unchanged.len() };
+
+        let mut edit = self.edit()?;
+        for (_, row, document) in unchanged {
+            edit.put_document(row, document);
+        }
+        edit.commit()?;
+
+        let (total, mut done) = (changed.len() as u64, 0);
+        changed.reverse();
+        while !changed.is_empty() {
+            self.options.tell(Event::Documents { done, total });
+            let mut bytes = 0;
+            let has_room = |(document, ..): &&Planned<'_>| {
+                let before = bytes;
+                bytes += document.text.len();
+                before < BATCH_BYTES
+            };
+            let count = changed.iter().rev().take_while(has_room).count();
+            let batch = changed.drain(changed.len() - count..).rev().collect();
+            self.ingest_batch(batch, &embedding)?;
+            done += count as u64;
+        }
+        self.options.tell(Event::Documents { done, total });
+        Ok(report)
+    }
+
+    fn ingest_batch(
+        &mut self,
+        batch: Vec<Planned<'_>>,
+        embedding: &Embedding,
+    ) -> Result<(), Error> {
+        let embedder = self.embedder.matching(embedding)?;
+        let window =
+            Window { tokens: embedder.window(), count: &|text| embedder.count_tokens(text) };
+        let documents: Vec<_> = batch.iter().map(|&(document, ..)| document.clone()).collect();
+        let corpus = extract(&documents, window, &self.options.progress("extracting"))?;
+
+        let mut edit = self.edit()?;
+        edit.embedding = embedding.clone();
+        edit.remove_chunks_of(&batch.iter().filter_map(|&(_, row, _)| row).collect())?;
+        let rows = batch.into_iter().map(|(_, row, document)| edit.put_document(row, document));
+        let rows: Vec<_> = rows.collect();
+        edit.add(corpus, &rows)?;
+        edit.commit().map(drop)
+    }
+}
+
+impl Metadata {
+    /// The documents that `sources` names, outright or by a chunk.
+    pub(crate) fn source_rows(&self, catalog: &Catalog) -> Result<BTreeSet<DocumentId>, Error> {
+        if self.labels.iter().any(|label| label.trim().is_empty()) {
+            return Err(Error::BadRequest("a label is empty; give it some text".to_owned()));
+        }
+        let chunks = catalog.chunks_named(&self.sources)?;
+        Ok(chunks.into_iter().filter_map(|row| catalog.chunk(row).document).collect())
+    }
+
+    /// Fills in a document's row, keeping from the `old` one whatever is not given.
+    pub(crate) fn describe(
+        &self,
+        mut new: DocumentRow,
+        old: Option<&DocumentRow>,
+        sources: &BTreeSet<DocumentId>,
+    ) -> DocumentRow {
+        let mut seen = FxHashSet::default();
+        let labels =
+            self.labels.iter().map(|label| label.trim()).filter(|&label| seen.insert(label));
+        (new.labels, new.date) = (labels.map(str::to_owned).collect(), self.date);
+        let mut sources = sources.clone();
+        if let Some(old) = old {
+            if new.labels.is_empty() {
+                new.labels.clone_from(&old.labels);
+            }
+            new.date = new.date.or(old.date);
+            sources.extend(&old.derived_from);
+        }
+        DocumentRow { derived_from: sources.into_iter().collect(), ..new }
+    }
+}

@@ -1,0 +1,90 @@
+//! How this process uses a vault. None of it is stored.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use veilrag_models::Embedder;
+use veilrag_store::Store;
+use zeroize::Zeroizing;
+
+use crate::Error;
+
+/// How this process uses a vault.
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Where the embedder comes from.
+    pub model: Model,
+    /// Start loading the embedder while the vault opens, because a text query will follow.
+    pub preload: bool,
+    /// The passphrase, if the vault has one or is to be made with one.
+    pub passphrase: Option<Zeroizing<String>>,
+    /// Puts something of the caller's, such as an observer, in front of the store.
+    pub wrap_store: Option<Arc<StoreWrapper>>,
+    /// Told of long work and of anything that a user should know.
+    pub on_event: Option<Arc<dyn Fn(Event<'_>) + Send + Sync>>,
+    /// Once this is set, work ends with [`Error::Interrupted`] at the next safe point.
+    pub interrupt: Arc<AtomicBool>,
+}
+
+/// Given the vault's store, returns the one to use.
+pub type StoreWrapper = dyn Fn(Arc<dyn Store>) -> Arc<dyn Store> + Send + Sync;
+
+/// Where the embedder comes from.
+#[derive(Clone, Default)]
+pub enum Model {
+    /// The folder that the vault was set up with, or else MiniLM, downloaded once.
+    #[default]
+    Remembered,
+    /// MiniLM, downloaded once.
+    Hub,
+    /// A sentence-transformers model in this folder.
+    Folder(PathBuf),
+    /// The caller's own.
+    Custom(Arc<dyn Embedder>),
+}
+
+/// Something that a user may want to see. It never holds a vault's contents.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Event<'a> {
+    /// Long work has come this far.
+    Progress {
+        /// What the work is.
+        stage: &'static str,
+        /// How much is done.
+        done: u64,
+        /// How much there is.
+        total: u64,
+    },
+    /// An ingest has committed this many of the documents that are new or changed.
+    Documents {
+        /// How many are committed.
+        done: u64,
+        /// How many there are.
+        total: u64,
+    },
+    /// Another process has the vault, and this one waits for it.
+    Waiting {
+        /// What that process said of itself.
+        holder: &'a str,
+    },
+    /// The vault was not closed cleanly, and is being rebuilt before use.
+    Recovering,
+}
+
+impl Options {
+    pub(crate) fn tell(&self, event: Event<'_>) {
+        if let Some(on_event) = &self.on_event {
+            on_event(event);
+        }
+    }
+
+    pub(crate) fn progress(&self, stage: &'static str) -> impl Fn(u64, u64) + Sync {
+        move |done, total| self.tell(Event::Progress { stage, done, total })
+    }
+
+    pub(crate) fn carry_on(&self) -> Result<(), Error> {
+        if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+}

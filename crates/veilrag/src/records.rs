@@ -1,0 +1,94 @@
+//! Entities and relations, changed by hand.
+
+use veilrag_graph::{Fragment, Subject};
+use veilrag_ingest::limits::MAX_NAME_BYTES;
+
+use crate::{Error, Vault};
+
+/// What to say of an entity or a relation. A field that is `None` stays as it is.
+#[derive(Clone, Debug, Default)]
+pub struct RecordFields {
+    /// An entity's type, or a relation's keywords.
+    pub label: Option<String>,
+    /// Its description.
+    pub description: Option<String>,
+    /// A relation's strength.
+    pub weight: Option<f64>,
+}
+
+impl Vault {
+    /// Adds an entity, or a relation between two that exist. It cites `sources`, which are ids
+    /// of documents or chunks, and is erased with them. With none it stays until it is deleted.
+    pub fn create_record(
+        &mut self,
+        subject: &Subject,
+        fields: &RecordFields,
+        sources: &[String],
+    ) -> Result<(), Error> {
+        self.check_record(subject, fields)?;
+        let sources = self.catalog.chunks_named(sources)?;
+        let mut edit = self.edit()?;
+        edit.create(&sorted(subject), fields, sources)?;
+        edit.commit().map(drop)
+    }
+
+    /// Changes an entity or a relation. Erasing or replacing any source that it has now undoes
+    /// the change, since the new text may repeat what that source said.
+    pub fn edit_record(&mut self, subject: &Subject, fields: &RecordFields) -> Result<(), Error> {
+        self.check_record(subject, fields)?;
+        let mut edit = self.edit()?;
+        edit.change(&sorted(subject), fields)?;
+        edit.commit().map(drop)
+    }
+
+    /// Deletes a relation, or an entity with its relations. Their source chunks stay.
+    pub fn delete_record(&mut self, subject: &Subject) -> Result<(), Error> {
+        let mut edit = self.edit()?;
+        edit.delete(&sorted(subject))?;
+        edit.commit().map(drop)
+    }
+
+    /// Merges the entities `names`, with their relations, into `target`. If that is a new name,
+    /// merging one entity renames it.
+    pub fn merge_entities(&mut self, names: &[&str], target: &str) -> Result<(), Error> {
+        self.check_record(&Subject::Entity(target.to_owned()), &RecordFields::default())?;
+        let mut edit = self.edit()?;
+        edit.merge(names, target)?;
+        edit.commit().map(drop)
+    }
+
+    fn check_record(&self, subject: &Subject, fields: &RecordFields) -> Result<(), Error> {
+        let fault = match (subject, fields.weight) {
+            (Subject::Entity(name), _) if name.trim().is_empty() || name.len() > MAX_NAME_BYTES => {
+                format!("an entity's name must have from 1 to {MAX_NAME_BYTES} bytes")
+            }
+            (Subject::Entity(_), Some(_)) => {
+                "only a relation has a weight; leave it out".to_owned()
+            }
+            (_, Some(weight)) if !weight.is_finite() => {
+                "a weight must be a finite number".to_owned()
+            }
+            _ => return self.embedder.matching(&self.catalog.embedding).map(drop),
+        };
+        Err(Error::BadRequest(fault))
+    }
+}
+
+impl RecordFields {
+    pub(crate) fn apply_to(&self, fragment: &mut Fragment) {
+        if let Some(label) = &self.label {
+            fragment.label.clone_from(label);
+        }
+        if let Some(description) = &self.description {
+            fragment.description.clone_from(description);
+        }
+        fragment.weight = self.weight.unwrap_or(fragment.weight);
+    }
+}
+
+fn sorted(subject: &Subject) -> Subject {
+    match subject {
+        Subject::Relation(one, other) => Subject::relation(one, other),
+        Subject::Entity(_) => subject.clone(),
+    }
+}

@@ -1,0 +1,171 @@
+//! Queries.
+
+mod source;
+mod visible;
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use source::{Probes, VaultSource};
+use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens, retrieve};
+use veilrag_ingest::{BatchQuery, Keywords, keywords};
+use visible::Visible;
+
+use crate::embedder::{checked, embed};
+use crate::{Error, Vault};
+
+/// LightRAG's limit on a question, which also bounds its keywords here.
+const MAX_QUESTION_CHARS: usize = 65_536;
+
+/// A question, and how to answer it.
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    /// The question.
+    pub text: String,
+    /// Which searches to use.
+    pub mode: Mode,
+    /// How much to return: no more than the vault's limits, which are the default.
+    pub limits: Option<Limits>,
+    /// How entities and relations choose among their source chunks.
+    pub chunk_pick: ChunkPick,
+    /// By default they are taken from the question, with no LLM.
+    pub keywords: Option<Keywords>,
+    /// The vectors of the question, the low-level keywords and the high-level keywords, if the
+    /// caller has embedded them.
+    pub vectors: Option<[Vec<f32>; 3]>,
+    /// Use only the documents with these ids. An entity or a relation then shows only if all its
+    /// sources are among them.
+    pub documents: Option<HashSet<String>>,
+}
+
+/// What a query found.
+#[derive(Clone, Debug)]
+pub struct Answer {
+    /// The entities, relations and passages.
+    pub found: Retrieved,
+    /// The keywords that it searched for.
+    pub keywords: Keywords,
+    /// Where the time went.
+    pub timings: Timings,
+}
+
+/// The stages of a query, up to its answer. Eviction and commit follow in the background.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timings {
+    /// Checking the query, finding its keywords and embedding them.
+    pub embed: Duration,
+    /// Scanning the three indexes.
+    pub scan: Duration,
+    /// Fetching the candidates' exact vectors, after any wait for the last commit.
+    pub first_round: Duration,
+    /// Ranking, expanding and truncating.
+    pub select: Duration,
+    /// The rest of the fixed gap between the rounds, and fetching the text.
+    pub second_round: Duration,
+    /// Decoding the text.
+    pub assemble: Duration,
+}
+
+impl Query {
+    /// A mix query with the vault's own limits.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+impl From<BatchQuery> for Query {
+    fn from(BatchQuery { query, keywords, vectors, .. }: BatchQuery) -> Self {
+        Self { keywords, vectors, ..Self::new(query) }
+    }
+}
+
+impl Answer {
+    /// The context for an LLM.
+    pub fn context(&self) -> String {
+        self.found.context()
+    }
+
+    /// The body of LightRAG's `/query/data`.
+    pub fn data(&self) -> serde_json::Value {
+        self.found.data(&self.keywords.low_level, &self.keywords.high_level)
+    }
+}
+
+impl Vault {
+    /// Answers `query` in two round trips that look like those of any other.
+    pub fn query(&mut self, query: &Query) -> Result<Answer, Error> {
+        let started = Instant::now();
+        self.check_query(query)?;
+        let question = query.text.trim();
+        let (keywords, probes) = self.probes(query)?;
+        let request = Request {
+            mode: query.mode,
+            limits: query.limits.unwrap_or(self.catalog.settings.limits),
+            chunk_pick: query.chunk_pick,
+            question_tokens: count_tokens(question),
+            has_low_level: !keywords.low_level.is_empty(),
+            has_high_level: !keywords.high_level.is_empty(),
+        };
+        let within = |ids: &HashSet<_>| Visible::within(&self.catalog, |id| ids.contains(id));
+        let mask = query.documents.as_ref().map(within).unwrap_or_default();
+        let embed = started.elapsed();
+
+        let mut source =
+            VaultSource::new(&mut self.blocks, &self.catalog, &self.session_key, &probes);
+        let found = retrieve(&mut source, &request, &mask)?;
+        let assemble = source.lap();
+        Ok(Answer { found, keywords, timings: Timings { embed, assemble, ..source.timings } })
+    }
+
+    /// Says whether [`Vault::query`] would take `query`, without touching the store.
+    pub fn check_query(&self, query: &Query) -> Result<(), Error> {
+        self.check_usable()?;
+        let limits = self.catalog.settings.limits;
+        let asked = query.limits.unwrap_or(limits);
+        for ((name, asked), (_, limit)) in asked.named().into_iter().zip(limits.named()) {
+            if !(1..=limit).contains(&asked) {
+                return Err(Error::PastLimit { name, asked, limit });
+            }
+        }
+        let words =
+            query.keywords.iter().flat_map(|all| all.low_level.iter().chain(&all.high_level));
+        let length = |text: &String| text.chars().take(MAX_QUESTION_CHARS + 1).count();
+        if length(&query.text).max(words.map(length).sum()) > MAX_QUESTION_CHARS {
+            let mend = format!(
+                "the question or its keywords pass {MAX_QUESTION_CHARS} characters; shorten them"
+            );
+            return Err(Error::BadRequest(mend));
+        }
+        if query.text.trim().is_empty() {
+            return Err(Error::BadRequest("the question is empty; ask something".to_owned()));
+        }
+        // Loading the vocabulary here keeps it out of the first answer's time.
+        count_tokens("");
+        match &query.vectors {
+            Some(_) => self.probes(query).map(drop),
+            None => self.embedder.matching(&self.catalog.embedding).map(drop),
+        }
+    }
+
+    fn probes(&self, query: &Query) -> Result<(Keywords, Probes), Error> {
+        let question = query.text.trim();
+        let given = query.keywords.clone().filter(|given| *given != Keywords::default());
+        let (keywords, vectors) = if let Some([asked, low, high]) = &query.vectors {
+            // A level with no keywords has no meaningful vector, so the question stands in.
+            let level = |words: &[String], vector| if words.is_empty() { asked } else { vector };
+            let stated = given.clone().unwrap_or_default();
+            let vectors = [asked, level(&stated.low_level, low), level(&stated.high_level, high)];
+            let vectors = vectors.map(|vector| checked(vector, self.catalog.embedding.dimension()));
+            let whole =
+                || Keywords { low_level: vec![question.to_owned()], high_level: Vec::new() };
+            (given.unwrap_or_else(whole), vectors.into_iter().collect::<Result<_, _>>()?)
+        } else {
+            let keywords = given.unwrap_or_else(|| keywords(question));
+            let (low, high) = (keywords.low_level.join(", "), keywords.high_level.join(", "));
+            let embedder = self.embedder.matching(&self.catalog.embedding)?;
+            (keywords, embed(&*embedder, &[question, &low, &high])?)
+        };
+        let [question, low_level, high_level] = vectors.try_into().expect("there are three");
+        Ok((keywords, Probes { question, low_level, high_level }))
+    }
+}

@@ -1,0 +1,115 @@
+//! What a vault holds. All of this is resident, so the store sees no request for it.
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+use veilrag_crypto::FORMAT_VERSION;
+use veilrag_graph::Table;
+use veilrag_vault::Shape;
+
+use crate::home::Home;
+use crate::{BackupRecord, Date, Embedding, Error, Settings, Vault};
+
+/// How many there are of each thing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[allow(missing_docs)]
+pub struct Counts {
+    pub documents: usize,
+    pub chunks: usize,
+    pub entities: usize,
+    pub relations: usize,
+}
+
+/// What a vault holds, and how it is set up.
+#[derive(Clone, Debug, Serialize)]
+pub struct Status {
+    /// What it holds.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// What it is set up for.
+    pub settings: Settings,
+    /// Where its vectors come from.
+    pub embedding: Embedding,
+    /// All that the store learns of its contents.
+    pub shape: Shape,
+    /// The folder of its ciphertext, unless the caller supplied the store.
+    pub store: Option<PathBuf>,
+    /// The backups that were made of it.
+    pub backups: Vec<BackupRecord>,
+    /// The version of its stored format.
+    pub format: u32,
+    /// The digest of that version and the public parameters.
+    pub scheme: String,
+}
+
+/// One document of a vault.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct DocumentInfo {
+    /// The id that erases it.
+    pub id: String,
+    /// The file that references cite.
+    pub path: String,
+    /// How many chunks it has.
+    pub chunks: usize,
+    /// Its labels.
+    pub labels: Vec<String>,
+    /// Its date.
+    pub date: Option<Date>,
+    /// The documents that it draws on, if it is a note.
+    pub sources: Vec<String>,
+}
+
+impl Vault {
+    /// What the vault holds, and how it is set up.
+    pub fn status(&self) -> Result<Status, Error> {
+        self.check_usable()?;
+        let catalog = &self.catalog;
+        Ok(Status {
+            counts: Counts {
+                documents: catalog.live_documents().count(),
+                chunks: catalog.rows(Table::Chunks).count(),
+                entities: catalog.rows(Table::Entities).count(),
+                relations: catalog.rows(Table::Relations).count(),
+            },
+            settings: catalog.settings,
+            embedding: catalog.embedding.clone(),
+            shape: self.blocks.shape().clone(),
+            store: self.home.as_ref().map(Home::store),
+            backups: catalog.backups.clone(),
+            format: FORMAT_VERSION,
+            scheme: veilrag_vault::scheme().to_string(),
+        })
+    }
+
+    /// What the vault is set up for.
+    pub fn settings(&self) -> Settings {
+        self.catalog.settings
+    }
+
+    /// Every document, by path and then by id.
+    pub fn documents(&self) -> Result<Vec<DocumentInfo>, Error> {
+        self.check_usable()?;
+        let catalog = &self.catalog;
+        let mut files = vec![("", 0); catalog.documents.len()];
+        for (_, chunk) in catalog.live_chunks() {
+            if let Some((path, count)) = chunk.document.map(|row| &mut files[row as usize]) {
+                (*path, *count) = (&chunk.path, *count + 1);
+            }
+        }
+        let documents = catalog.live_documents().map(|(row, document)| DocumentInfo {
+            id: document.id.clone(),
+            path: files[row as usize].0.to_owned(),
+            chunks: files[row as usize].1,
+            labels: document.labels.clone(),
+            date: document.date,
+            sources: document
+                .derived_from
+                .iter()
+                .map(|&row| catalog.document(row).id.clone())
+                .collect(),
+        });
+        let mut documents: Vec<_> = documents.collect();
+        documents.sort_by(|a, b| (&a.path, &a.id).cmp(&(&b.path, &b.id)));
+        Ok(documents)
+    }
+}

@@ -1,0 +1,161 @@
+//! Making, opening and closing a vault.
+
+use std::path::Path;
+use std::sync::Once;
+
+use veilrag_crypto::Label;
+use veilrag_crypto::{Entropy, Secret, Stream};
+use veilrag_vault::{Blueprint, Environment, Feed, Resident, Shape, Statistics};
+
+use crate::blocks::encode;
+use crate::catalog::Catalog;
+use crate::embedder::LazyEmbedder;
+use crate::home::Home;
+use crate::{Embedding, Error, Event, Options, Settings};
+
+/// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
+///
+/// One process has a vault open at a time. Dropping it closes it, but only [`Vault::close`]
+/// reports how that went. If a call fails while writing, the vault is as it was before the call,
+/// and must be opened again.
+pub struct Vault {
+    pub(crate) blocks: veilrag_vault::Vault,
+    pub(crate) catalog: Catalog,
+    pub(crate) root: Secret,
+    pub(crate) embedder: LazyEmbedder,
+    pub(crate) options: Options,
+    pub(crate) entropy: Stream,
+    /// Keys this session's nudges of query vectors.
+    pub(crate) session_key: Secret,
+    pub(crate) spent: bool,
+    /// It holds the lock, so it comes last and is dropped after the vault has closed.
+    pub(crate) home: Option<Home>,
+}
+
+impl Vault {
+    /// Makes a vault in the folder `directory`, which will hold its secret, anchor and settings.
+    /// Its ciphertext goes to the folder `store`, or by default to `directory/store`.
+    pub fn create(
+        directory: &Path,
+        store: Option<&str>,
+        settings: Settings,
+        options: Options,
+    ) -> Result<Self, Error> {
+        settings.check()?;
+        Home::create(directory, store, options, |environment, root, options| {
+            Self::create_in(environment, root, settings, options)
+        })
+    }
+
+    /// Opens the vault in `directory`, waiting for any process that has it, and recovering it if
+    /// it was not closed.
+    pub fn open(directory: &Path, options: Options) -> Result<Self, Error> {
+        Home::open(directory, options, Self::open_in)
+    }
+
+    /// Opens the vault in `directory`, or makes one there with the default settings.
+    pub fn open_or_create(directory: &Path, options: Options) -> Result<Self, Error> {
+        match Self::open(directory, options.clone()) {
+            Err(Error::NoVault(_)) => {}
+            opened => return opened,
+        }
+        match Self::create(directory, None, Settings::default(), options.clone()) {
+            // Another process made it meanwhile.
+            Err(Error::VaultExists(_)) => Self::open(directory, options),
+            created => created,
+        }
+    }
+
+    /// Makes a vault with no folder, from a store, an anchor and a root key of the caller's.
+    pub fn create_in(
+        mut environment: Environment,
+        root: Secret,
+        settings: Settings,
+        options: Options,
+    ) -> Result<Self, Error> {
+        settings.check()?;
+        let embedder = LazyEmbedder::new(&options.model);
+        let embedding = Embedding::Model(embedder.id()?);
+        let catalog = Catalog::new(settings, embedding, environment.entropy.secret());
+        let resident = Resident { base: encode(&catalog), changes: Vec::new() };
+        let shape = catalog.needs(resident.base.len()).rounded(None);
+        Self::write_first(environment, root, (&shape, &resident, None), embedder, options)
+    }
+
+    /// Opens a vault that [`Vault::create_in`] made.
+    pub fn open_in(
+        mut environment: Environment,
+        root: Secret,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let embedder = LazyEmbedder::new(&options.model);
+        if options.preload {
+            embedder.preload();
+        }
+        let (seed, told) = (environment.entropy.secret(), Once::new());
+        let recovering = |done, total| {
+            told.call_once(|| options.tell(Event::Recovering));
+            options.progress("recovering")(done, total);
+        };
+        let (blocks, resident) = veilrag_vault::Vault::open(environment, &root, &recovering)?;
+        Ok(Self::assemble(blocks, &resident, root, &seed, embedder, options))
+    }
+
+    /// Waits for the last query's eviction and commit, and reports any failure of them.
+    pub fn settle(&mut self) -> Result<Statistics, Error> {
+        Ok(self.blocks.settle()?)
+    }
+
+    /// Waits for the last commit, and marks the vault as cleanly closed.
+    pub fn close(self) -> Result<(), Error> {
+        Ok(self.blocks.close()?)
+    }
+
+    pub(crate) fn write_first(
+        mut environment: Environment,
+        root: Secret,
+        (shape, resident, feed): (&Shape, &Resident, Option<&dyn Feed>),
+        embedder: LazyEmbedder,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let seed = environment.entropy.secret();
+        let blueprint = Blueprint { shape, resident, edit: &|_, _, _| () };
+        let blocks = veilrag_vault::Vault::create(
+            environment,
+            &root,
+            &blueprint,
+            feed,
+            &options.progress("writing"),
+        )?;
+        Ok(Self::assemble(blocks, resident, root, &seed, embedder, options))
+    }
+
+    pub(crate) fn check_usable(&self) -> Result<(), Error> {
+        if self.spent { Err(veilrag_vault::Error::Spent.into()) } else { Ok(()) }
+    }
+
+    fn assemble(
+        blocks: veilrag_vault::Vault,
+        resident: &Resident,
+        root: Secret,
+        seed: &Secret,
+        embedder: LazyEmbedder,
+        options: Options,
+    ) -> Self {
+        let mut entropy = Stream::new(seed);
+        let session_key =
+            root.derive(Label::Perturbation, &[]).authenticate(entropy.secret().expose());
+        let catalog = Catalog::decode(resident);
+        Self {
+            blocks,
+            catalog,
+            root,
+            embedder,
+            options,
+            entropy,
+            session_key,
+            spent: false,
+            home: None,
+        }
+    }
+}

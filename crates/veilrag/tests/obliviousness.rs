@@ -1,0 +1,267 @@
+//! Records all that the store sees, and tries to tell different queries apart from it.
+
+mod support;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use support::{Graph, World};
+use veilrag::parts::crypto::{Secret, Stream, sha256};
+use veilrag::parts::store::{Access, Operation, Request};
+use veilrag::parts::vault::{Clock, MemoryAnchor};
+use veilrag::{Limits, Mode, Query, RecordFields, Retrieved, Settings, Subject, Vault};
+
+const ENTITIES: u32 = 1500;
+const SPOKES: u32 = 600;
+const TRIALS: usize = 60;
+
+/// What the user does. Each trial does it twice, so that any repetition can show.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Activity {
+    Repeated,
+    Distinct,
+    Hub,
+    Empty,
+    Filtered,
+    InMode(Mode),
+    /// It makes one transaction to read and one to write.
+    Update,
+}
+
+/// How the client behaves. Each leak is a published or a tempting shortcut.
+#[derive(Clone, Copy, PartialEq)]
+enum Client {
+    Sound,
+    /// Also reads each returned chunk at a stable address, padded to a fixed count.
+    ReadsChunksDirectly,
+    /// Also reads as many cells, at random places, as the result has relations.
+    DoesNotPad,
+    /// Goes back to an old position map before each query, as a careless recovery would.
+    RollsBack,
+}
+
+type Trace = Vec<(Duration, Request)>;
+
+struct Experiment {
+    world: World,
+    vault: Vault,
+    client: Client,
+    choices: Stream,
+}
+
+impl Experiment {
+    fn new(client: Client) -> Self {
+        let mut graph = Graph::default();
+        for index in 0..100 {
+            graph.passage(&format!("d{index}"), &format!("topic{index} ").repeat(1 + 9 * index));
+        }
+        for index in 0..ENTITIES {
+            graph.entity(&format!("name{index}"), &format!("topic{}", index % 100), &[index % 100]);
+        }
+        let hub = graph.entity("hub", "centre", &Vec::from_iter(0..100));
+        for index in 0..SPOKES {
+            graph.relation([hub, index], "spoke", 1.0, &[index % 100]);
+            graph.relation(
+                [SPOKES + index, SPOKES + index + 1],
+                &format!("topic{}", index % 100),
+                1.0,
+                &[index % 100],
+            );
+        }
+        let limits =
+            Limits { top_k: 10, chunk_top_k: 5, max_relation_tokens: 1000, ..Limits::default() };
+        let world = World::default();
+        let mut vault = world.create(Settings { limits, capacity: 6000, ..Settings::default() });
+        graph.import_into(&mut vault).unwrap();
+        Self { world, vault, client, choices: Stream::new(&Secret::from_bytes([5; 32])) }
+    }
+
+    /// The two transactions of one trial.
+    fn trial(&mut self, activity: Activity) -> [Trace; 2] {
+        if activity != Activity::Update {
+            return [(); 2].map(|()| self.query(activity));
+        }
+        let subject = Subject::Entity(format!("name{}", self.choices.below(ENTITIES)));
+        let fields = RecordFields {
+            label: Some(format!("kind{}", self.choices.below(9))),
+            ..RecordFields::default()
+        };
+        self.world.take_seen();
+        self.vault.edit_record(&subject, &fields).unwrap();
+        let seen = self.world.take_seen();
+        let (reading, writing) = seen.split_at(seen.len() / 2);
+        [reading.to_vec(), writing.to_vec()]
+    }
+
+    fn query(&mut self, activity: Activity) -> Trace {
+        let index = self.choices.below(ENTITIES);
+        let fresh = Query::new(format!("name{index} topic{}", index % 100));
+        let query = match activity {
+            Activity::Repeated => Query::new("name7 topic7"),
+            Activity::Hub => Query::new("hub centre"),
+            Activity::Empty => Query { documents: Some([].into()), ..fresh },
+            Activity::Filtered => {
+                Query { documents: Some([format!("d{}", index % 100)].into()), ..fresh }
+            }
+            Activity::InMode(mode) => Query { mode, ..fresh },
+            Activity::Distinct | Activity::Update => fresh,
+        };
+        let (found, mut trace) = self.run(&query);
+        assert_eq!(found.is_empty(), activity == Activity::Empty, "{query:?}");
+        assert!(activity != Activity::Hub || found.counts.relations_found >= SPOKES as usize);
+
+        let address = |id: &str| u32::from(sha256(id.as_bytes())[0]);
+        let mut cells: Vec<_> = found.chunks.iter().map(|chunk| address(&chunk.id)).collect();
+        match self.client {
+            Client::Sound | Client::RollsBack => return trace,
+            Client::ReadsChunksDirectly => cells.resize_with(5, || self.choices.below(256)),
+            Client::DoesNotPad => {
+                cells = found.relations.iter().map(|_| self.choices.below(256)).collect()
+            }
+        }
+        let access =
+            Access { slots: cells.iter().map(|&cell| (cell, 0)).collect(), ..Access::default() };
+        trace.push((
+            self.world.clock.now(),
+            Request { operation: Operation::Read, accesses: vec![access] },
+        ));
+        trace
+    }
+
+    fn run(&mut self, query: &Query) -> (Retrieved, Trace) {
+        let answer = |vault: &mut Vault, world: &World| {
+            world.take_seen();
+            let found = vault.query(query).unwrap().found;
+            vault.settle().unwrap();
+            (found, world.take_seen())
+        };
+        if self.client != Client::RollsBack {
+            return answer(&mut self.vault, &self.world);
+        }
+        // The first commit after a rebuild overwrites nothing, so only the anchor has to go back.
+        let anchor = Arc::new(MemoryAnchor::clone(&self.world.anchor));
+        let (store, engines) =
+            (self.world.store.clone(), u64::from(self.choices.below(u32::MAX)).into());
+        let copy = World { store, anchor, engines, ..World::default() };
+        answer(&mut copy.open(), &copy)
+    }
+}
+
+/// Numbers that an operator could take from the second transaction, and from the two together.
+fn features([first, second]: &[Trace; 2]) -> BTreeMap<String, f64> {
+    let mut features = BTreeMap::from([("requests".to_owned(), second.len() as f64)]);
+    for (index, ((time, request), (_, earlier))) in second.iter().zip(first).enumerate() {
+        let mut note = |name: &str, value: usize| {
+            features.insert(format!("request {index}: {name}"), value as f64)
+        };
+        let [slots, earlier_slots] = [request, earlier].map(|request| {
+            let slots = request.accesses.iter().enumerate();
+            Vec::from_iter(
+                slots.flat_map(|(area, access)| access.slots.iter().map(move |&slot| (area, slot))),
+            )
+        });
+        let [cells, earlier_cells] = [&slots, &earlier_slots]
+            .map(|slots| BTreeSet::from_iter(slots.iter().map(|&(area, (cell, _))| (area, cell))));
+        let earlier_slots = BTreeSet::from_iter(earlier_slots);
+        let mean = |of: fn(u32, u8) -> usize| {
+            1000 * slots.iter().map(|&(_, (cell, slot))| of(cell, slot)).sum::<usize>()
+                / slots.len().max(1)
+        };
+        note("size: operation", request.operation as usize);
+        note("size: bytes", request.bytes());
+        note("size: slots", slots.len());
+        note("size: groups", request.accesses.iter().map(|access| access.groups.len()).sum());
+        note("gap", time.saturating_sub(second[index.saturating_sub(1)].0).as_nanos() as usize);
+        note("place: distinct cells", cells.len());
+        note("place: mean cell", mean(|cell, _| cell as usize));
+        note("place: mean slot", mean(|_, slot| slot.into()));
+        note("place: first cell", slots.first().map_or(0, |&(_, (cell, _))| cell as usize));
+        note("place: cells seen before", cells.intersection(&earlier_cells).count());
+        note(
+            "place: slots seen before",
+            slots.iter().filter(|slot| earlier_slots.contains(slot)).count(),
+        );
+    }
+    features
+}
+
+/// The two-sample Kolmogorov-Smirnov test, at a false-alarm rate of one in a million.
+fn differ(one: &[f64], other: &[f64]) -> bool {
+    let share = |sample: &[f64], limit| {
+        sample.iter().filter(|&&value| value <= limit).count() as f64 / sample.len() as f64
+    };
+    let gaps =
+        one.iter().chain(other).map(|&limit| (share(one, limit) - share(other, limit)).abs());
+    let scale = (1.0 / one.len() as f64 + 1.0 / other.len() as f64).sqrt();
+    gaps.fold(0.0, f64::max) > ((2.0f64 / 1e-6).ln() / 2.0).sqrt() * scale
+}
+
+/// Each activity and feature by which that activity stands out from the others.
+fn distinguishers(client: Client, activities: &[Activity]) -> Vec<String> {
+    let mut experiment = Experiment::new(client);
+    let mut trials = Vec::new();
+    for _ in 0..TRIALS * activities.len() {
+        let activity = activities[experiment.choices.below(activities.len() as u32) as usize];
+        trials.push((activity, features(&experiment.trial(activity))));
+    }
+    let names = BTreeSet::from_iter(trials.iter().flat_map(|(_, features)| features.keys()));
+    let mut found = Vec::new();
+    for (activity, &name) in
+        activities.iter().flat_map(|activity| names.iter().map(move |name| (activity, name)))
+    {
+        let sample = |inside: bool| -> Vec<f64> {
+            let trials = trials.iter().filter(|trial| (trial.0 == *activity) == inside);
+            trials.map(|(_, features)| features.get(name).copied().unwrap_or(-1.0)).collect()
+        };
+        if differ(&sample(true), &sample(false)) {
+            found.push(format!("{activity:?}, {name}"));
+        }
+    }
+    found
+}
+
+#[test]
+fn the_store_cannot_tell_queries_or_updates_apart() {
+    use Activity::{Distinct, Empty, Filtered, Hub, InMode, Repeated, Update};
+    let mut activities = vec![Repeated, Distinct, Hub, Empty, Filtered, Update];
+    activities.extend(Mode::ALL.map(InMode));
+    assert_eq!(distinguishers(Client::Sound, &activities), [""; 0]);
+}
+
+#[test]
+fn the_same_test_catches_a_stable_address_by_its_places_alone() {
+    let found =
+        distinguishers(Client::ReadsChunksDirectly, &[Activity::Repeated, Activity::Distinct]);
+    assert!(!found.is_empty() && found.iter().all(|name| name.contains("place")), "{found:?}");
+}
+
+#[test]
+fn the_same_test_catches_a_read_that_is_not_padded() {
+    let found = distinguishers(Client::DoesNotPad, &[Activity::Hub, Activity::Empty]);
+    assert!(found.iter().any(|name| name.contains("size")), "{found:?}");
+}
+
+#[test]
+fn the_same_test_catches_leaves_that_are_shown_twice() {
+    let found = distinguishers(Client::RollsBack, &[Activity::Repeated, Activity::Distinct]);
+    assert!(found.iter().any(|name| name.contains("seen before")), "{found:?}");
+}
+
+#[test]
+fn every_query_makes_two_rounds_one_eviction_and_one_commit_with_a_journal_of_public_size() {
+    use Operation::{Gather, Sync, Write};
+    let mut experiment = Experiment::new(Client::Sound);
+    let mut commit_sizes = Vec::new();
+    for activity in [Activity::Hub, Activity::Empty, Activity::Update].repeat(40) {
+        for trace in experiment.trial(activity) {
+            let operations = Vec::from_iter(trace.iter().map(|(_, request)| request.operation));
+            assert_eq!(operations, [Gather, Gather, Gather, Write, Sync]);
+            commit_sizes.push(trace[3].1.accesses[2].payload_bytes);
+        }
+    }
+    let period = 1 + commit_sizes.iter().position(|&size| size != commit_sizes[0]).unwrap();
+    for (count, &size) in (1..).zip(&commit_sizes) {
+        assert_eq!(size, commit_sizes[if count % period == 0 { period - 1 } else { 0 }]);
+    }
+}

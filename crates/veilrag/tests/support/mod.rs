@@ -1,0 +1,236 @@
+//! A vault in memory, with a quick embedder, a virtual clock and seeded randomness.
+
+#![allow(dead_code, reason = "each test file uses its own part")]
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use veilrag::parts::crypto::{Secret, Stream, sha256};
+use veilrag::parts::graph::{Chunk, Corpus, Document, Entity, Fragment, Origin, Relation};
+use veilrag::parts::ingest::ImportKind;
+use veilrag::parts::models;
+use veilrag::parts::store::{MemoryStore, Observed, Request};
+use veilrag::parts::vault::{Clock, Environment, MemoryAnchor, VirtualClock};
+use veilrag::{
+    Dangling, Embedder, EmbedderId, Format, Imported, Metadata, Model, Options, Settings,
+    SourceDocument, Vault,
+};
+
+/// Sums a random direction for each distinct word, so texts that share words are near.
+pub struct WordEmbedder(EmbedderId);
+
+impl WordEmbedder {
+    pub fn named(name: &str, dimension: usize) -> Arc<Self> {
+        Arc::new(Self(EmbedderId {
+            name: name.to_owned(),
+            fingerprint: name.to_owned(),
+            dimension,
+        }))
+    }
+
+    pub fn vector(&self, text: &str) -> Vec<f32> {
+        let text = text.to_lowercase();
+        let words = text.split(|letter: char| !letter.is_alphanumeric()).take(self.window());
+        let mut vector = vec![1e-3; self.0.dimension];
+        for word in words.filter(|word| !word.is_empty()).collect::<std::collections::BTreeSet<_>>()
+        {
+            let bits = sha256(format!("{} {word}", self.0.name).as_bytes());
+            for (index, value) in vector.iter_mut().enumerate() {
+                *value += if bits[index / 8 % 32] >> (index % 8) & 1 == 1 { 1.0 } else { -1.0 };
+            }
+        }
+        vector
+    }
+}
+
+impl Embedder for WordEmbedder {
+    fn id(&self) -> &EmbedderId {
+        &self.0
+    }
+
+    fn window(&self) -> usize {
+        60
+    }
+
+    fn count_tokens(&self, text: &str) -> usize {
+        text.split_whitespace().count()
+    }
+
+    fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, models::Error> {
+        Ok(texts.iter().map(|text| self.vector(text)).collect())
+    }
+}
+
+pub fn embedder() -> Arc<WordEmbedder> {
+    WordEmbedder::named("words", 128)
+}
+
+pub fn options() -> Options {
+    Options { model: Model::Custom(embedder()), ..Options::default() }
+}
+
+/// A store and an anchor, and all that the store has seen, with when.
+#[derive(Default)]
+pub struct World {
+    pub store: Arc<MemoryStore>,
+    pub anchor: Arc<MemoryAnchor>,
+    pub seen: Arc<Mutex<Vec<(Duration, Request)>>>,
+    pub clock: Arc<VirtualClock>,
+    pub engines: AtomicU64,
+}
+
+impl World {
+    pub fn root() -> Secret {
+        Secret::from_bytes([1; 32])
+    }
+
+    pub fn environment(&self) -> Environment {
+        let (seen, clock) = (self.seen.clone(), self.clock.clone());
+        let observer = move |request| {
+            seen.lock().unwrap().push((clock.now(), request));
+            Ok(())
+        };
+        let seed =
+            Self::root().authenticate(&self.engines.fetch_add(1, Ordering::Relaxed).to_le_bytes());
+        Environment {
+            store: Arc::new(Observed::new(self.store.clone(), observer)),
+            anchor: self.anchor.clone(),
+            clock: self.clock.clone(),
+            entropy: Box::new(Stream::new(&seed)),
+            rebuild_bytes: 256 << 10,
+            interrupt: Arc::default(),
+        }
+    }
+
+    pub fn create(&self, settings: Settings) -> Vault {
+        Vault::create_in(self.environment(), Self::root(), settings, options()).unwrap()
+    }
+
+    pub fn open(&self) -> Vault {
+        Vault::open_in(self.environment(), Self::root(), options()).unwrap()
+    }
+
+    pub fn take_seen(&self) -> Vec<(Duration, Request)> {
+        std::mem::take(&mut self.seen.lock().unwrap())
+    }
+}
+
+pub fn small() -> Settings {
+    Settings { capacity: 512, ..Settings::default() }
+}
+
+pub fn document(id: &str, text: &str) -> SourceDocument {
+    let path = format!("{id}.txt");
+    SourceDocument {
+        id: id.to_owned(),
+        path,
+        title: None,
+        text: text.to_owned(),
+        format: Format::Plain,
+    }
+}
+
+pub fn ingest(vault: &mut Vault, documents: &[(&str, &str)]) -> veilrag::IngestReport {
+    let documents: Vec<_> = documents.iter().map(|(id, text)| document(id, text)).collect();
+    vault.ingest(&documents, &Metadata::default()).unwrap()
+}
+
+/// A graph as another system might have extracted it, with no vectors.
+#[derive(Clone, Default)]
+pub struct Graph(pub Corpus);
+
+impl Graph {
+    /// A document of one chunk. Returns the chunk's row.
+    pub fn passage(&mut self, id: &str, text: &str) -> u32 {
+        self.0.chunks.push(Chunk {
+            id: format!("{id}-0"),
+            document: Some(self.0.documents.len() as u32),
+            path: format!("{id}.txt"),
+            text: text.to_owned(),
+            ..Chunk::default()
+        });
+        self.0.documents.push(Document { id: id.to_owned(), origin: Origin::Imported });
+        self.0.chunks.len() as u32 - 1
+    }
+
+    pub fn entity(&mut self, name: &str, description: &str, sources: &[u32]) -> u32 {
+        let fragments = vec![fragment("thing", description, 0.0, sources)];
+        self.0.entities.push(Entity { name: name.to_owned(), fragments, vector: None });
+        self.0.entities.len() as u32 - 1
+    }
+
+    pub fn relation(
+        &mut self,
+        mut ends: [u32; 2],
+        description: &str,
+        weight: f64,
+        sources: &[u32],
+    ) {
+        ends.sort_by_key(|&end| &self.0.entities[end as usize].name);
+        let fragments = vec![fragment("link", description, weight, sources)];
+        self.0.relations.push(Relation { ends, fragments, vector: None });
+    }
+
+    pub fn import_into(&self, vault: &mut Vault) -> Result<veilrag::ImportReport, veilrag::Error> {
+        let dimension = self.0.chunks[0].vector.as_ref().map(|vector| vector.halves().len());
+        let (corpus, dangling) = (self.0.clone(), Dangling::default());
+        vault.import(
+            Imported { corpus, kind: ImportKind::Bundle, dimension, dangling },
+            &Metadata::default(),
+        )
+    }
+}
+
+fn fragment(label: &str, description: &str, weight: f64, sources: &[u32]) -> Fragment {
+    Fragment {
+        origin: Origin::Imported,
+        sources: sources.to_vec(),
+        further_sources: Vec::new(),
+        label: label.to_owned(),
+        description: description.to_owned(),
+        weight,
+        salience: 0,
+        created_at: None,
+    }
+}
+
+/// All of a vault's graph, text and vectors, by name, so that row numbers do not matter.
+pub fn contents(vault: &mut Vault) -> BTreeMap<String, String> {
+    let corpus = vault.corpus().unwrap();
+    let tell = |fragments: &[Fragment], vector| {
+        let Fragment { sources, further_sources, label, description, weight, .. } = &fragments[0];
+        let ids = sources.iter().chain(further_sources).map(|&row| &corpus.chunks[row as usize].id);
+        format!(
+            "{label} | {description} | {weight} | {:?} | {}",
+            Vec::from_iter(ids),
+            digest(vector)
+        )
+    };
+    let name = |row: u32| &corpus.entities[row as usize].name;
+    let mut all = BTreeMap::new();
+    for chunk in &corpus.chunks {
+        let owner = chunk.document.map(|row| &corpus.documents[row as usize].id);
+        let Chunk { id, path, headings, text, vector, .. } = chunk;
+        all.insert(
+            format!("chunk {id}"),
+            format!("{owner:?} | {path} | {headings} | {text} | {}", digest(vector)),
+        );
+    }
+    for entity in &corpus.entities {
+        all.insert(format!("entity {}", entity.name), tell(&entity.fragments, &entity.vector));
+    }
+    for Relation { ends, fragments, vector } in &corpus.relations {
+        all.insert(
+            format!("relation {} / {}", name(ends[0]), name(ends[1])),
+            tell(fragments, vector),
+        );
+    }
+    assert_eq!(all.len(), corpus.chunks.len() + corpus.entities.len() + corpus.relations.len());
+    all
+}
+
+fn digest(vector: &impl std::fmt::Debug) -> String {
+    hex::encode(&sha256(format!("{vector:?}").as_bytes())[..4])
+}
