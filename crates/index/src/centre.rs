@@ -16,6 +16,11 @@ impl Centre {
         Self { sum: vec![0.0; dimension], widened: vec![0.0; dimension] }
     }
 
+    /// The length of its vectors.
+    pub fn dimension(&self) -> usize {
+        self.sum.len()
+    }
+
     /// Takes `vector` into account.
     ///
     /// # Panics

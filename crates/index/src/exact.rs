@@ -2,18 +2,14 @@
 
 use crate::kernel::{Kernel, SUMS, scalar};
 
-/// How many rows to take from a coarse scan so that they hold 99% of the true `top_k`, on text
+/// How many rows to take from a coarse scan so that they hold 99.8% of the true `top_k`, on text
 /// embeddings.
 ///
 /// Rows that the codes cannot tell apart are found less often: near-duplicates in greater number
 /// than this count, or vectors of pure noise.
 pub fn candidate_count(top_k: usize) -> usize {
     // A short list needs a margin of its own, since a few near ties can displace all of it.
-    match top_k {
-        0 => 0,
-        1..10 => 2 * top_k + 6,
-        _ => top_k.saturating_mul(12).div_ceil(5),
-    }
+    top_k.saturating_mul(3).max(top_k.saturating_mul(2).saturating_add(6))
 }
 
 /// The dot product of `query` with a vector stored as little-endian `f16`, at any alignment.

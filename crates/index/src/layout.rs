@@ -15,12 +15,12 @@ use bytemuck::{Pod, Zeroable};
 /// The most coordinates that a vector may have.
 pub const MAX_DIMENSION: usize = 4096;
 
-/// What the estimates are for, which sets the bits kept for each coordinate.
+/// The bits kept for each coordinate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Precision {
-    /// To pick candidates for exact ranking: 2 bits, but 4 up to 320 dimensions and 8 up to 64.
+    /// 2 bits, but 4 up to 320 dimensions and 8 up to 64.
     Coarse,
-    /// To rank on the estimate alone: 8 bits.
+    /// 8 bits, which also tell near-duplicates apart.
     Fine,
 }
 

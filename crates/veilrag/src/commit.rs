@@ -56,8 +56,10 @@ impl Vault {
             let of_table =
                 contents.vectors.iter().filter(|(.., at)| change.rows[*at].detail.table() == table);
             let (vectors, places): (Vec<_>, Vec<_>) =
-                of_table.map(|(_, vector, at)| (vector.halves(), *at)).unzip();
-            for (at, code) in places.into_iter().zip(self.catalog.codes[table].encode(&vectors)) {
+                of_table.map(|(_, vector, at)| (vector, *at)).unzip();
+            for (at, code) in
+                places.into_iter().zip(self.catalog.indexes.encode(table, vectors.into_iter()))
+            {
                 change.rows[at].code = Some(ByteBuf::from(code));
             }
         }

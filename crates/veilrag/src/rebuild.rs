@@ -1,12 +1,12 @@
 //! Writes the whole vault again: new codes, a shape that covers it, and nothing that is unused.
 
 use veilrag_crypto::Entropy;
-use veilrag_graph::Table;
-use veilrag_index::{Centre, Codes};
+use veilrag_graph::{Table, Vector};
+use veilrag_index::Centre;
 use veilrag_vault::{BlockId, Blueprint, Resident};
 
 use crate::blocks::{encode, vector_of};
-use crate::catalog::{ByTable, Space, TABLES, TEXT, VECTORS, precision};
+use crate::catalog::{ByTable, GRAPH_TABLES, Indexes, Space, TABLES, TEXT, VECTORS};
 use crate::commit::Contents;
 use crate::{Error, Vault};
 
@@ -24,7 +24,7 @@ impl Vault {
         for (overlay, writes) in overlays.iter_mut().zip(contents.writes()) {
             writes.into_iter().for_each(|(block, bytes)| overlay[block as usize] = Some(bytes));
         }
-        self.catalog.codes = self.recode(&overlays[VECTORS])?;
+        self.catalog.indexes = self.reindex(&overlays[VECTORS])?;
 
         let resident = Resident { base: encode(&self.catalog), changes: Vec::new() };
         let shape = self.catalog.needs(resident.base.len()).rounded(Some(self.blocks.shape()));
@@ -41,23 +41,25 @@ impl Vault {
         Ok(self.blocks.rebuild(&self.root, &blueprint, &self.options.progress("writing"))?)
     }
 
-    /// Codes for all the vectors, each index centred on its own, in two passes and little memory.
-    fn recode(&mut self, overlay: &Overlay<'_>) -> Result<ByTable<Codes>, Error> {
-        let mut centres = ByTable::new(|_| Centre::new(self.catalog.embedding.dimension()));
+    /// Indexes all the vectors about their present centres, in two passes and little memory.
+    fn reindex(&mut self, overlay: &Overlay<'_>) -> Result<Indexes, Error> {
+        let mut centres = GRAPH_TABLES.map(|_| Centre::new(self.catalog.embedding.dimension()));
         self.for_each_vector(overlay, |table, _, bytes| {
-            centres[table].add(vector_of(bytes).halves())
+            if let Some(centre) = centres.get_mut(table as usize) {
+                centre.add(vector_of(bytes).halves());
+            }
         })?;
 
+        let rows = GRAPH_TABLES.map(|table| self.catalog.stored[table].len());
         let seed = self.entropy.secret();
-        let mut codes =
-            ByTable::new(|table| Codes::empty(&centres[table], precision(table), *seed.expose()));
+        let mut indexes =
+            Indexes::empty(&centres, rows, self.catalog.settings.memory, *seed.expose());
         let mut batches = ByTable::<Vec<_>>::default();
-        let mut flush = |table: Table, batch: &mut Vec<(u32, veilrag_graph::Vector)>| {
-            let vectors: Vec<_> = batch.iter().map(|(_, vector)| vector.halves()).collect();
-            for ((row, _), code) in batch.iter().zip(codes[table].encode(&vectors)) {
-                codes[table].set(*row, Some(&code));
+        let mut flush = |table: Table, batch: &mut Vec<(u32, Vector)>| {
+            let codes = indexes.encode(table, batch.iter().map(|(_, vector)| vector));
+            for ((row, _), code) in batch.drain(..).zip(codes) {
+                indexes.set(table, row, Some(&code));
             }
-            batch.clear();
         };
         self.for_each_vector(overlay, |table, row, bytes| {
             batches[table].push((row, vector_of(bytes)));
@@ -66,7 +68,7 @@ impl Vault {
             }
         })?;
         TABLES.into_iter().for_each(|table| flush(table, &mut batches[table]));
-        Ok(codes)
+        Ok(indexes)
     }
 
     fn for_each_vector(

@@ -96,7 +96,7 @@ impl Catalog {
     fn put(&mut self, RowChange { row, stored, code, detail }: RowChange) -> Option<Splice<Link>> {
         set(&mut self.stored[detail.table()], row, stored);
         if let Some(code) = code {
-            self.codes[detail.table()].set(row, Some(&code));
+            self.indexes.set(detail.table(), row, Some(&code));
         }
         match detail {
             Detail::Entity { name, links } => {
@@ -117,7 +117,7 @@ impl Catalog {
     /// Wipes all that the row had, so that the next rebuild carries no trace of it.
     fn remove(&mut self, table: Table, row: u32) {
         set(&mut self.stored[table], row, Stored::default());
-        self.codes[table].set(row, None);
+        self.indexes.set(table, row, None);
         match table {
             Table::Entities => set(&mut self.names, row, Digest::default()),
             Table::Relations => set(&mut self.ends, row, Default::default()),

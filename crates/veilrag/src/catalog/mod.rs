@@ -1,10 +1,11 @@
 //! The resident state: all that decides a query, held in the engine's memory.
 //!
-//! It has the codes, the graph as integers, token counts, where each row's blocks lie, and the
-//! ids and paths of documents and chunks. It has no text, no exact vector, and entity names only
+//! It has the indexes, the graph as integers, token counts, where each row's blocks lie, and the
+//! ids and paths of documents and chunks. It has no text, and entity names only
 //! as keyed hashes. Rows keep their numbers for life, and a removed row's number is used again.
 
 mod change;
+mod indexes;
 mod link;
 mod lists;
 mod needs;
@@ -14,6 +15,7 @@ use std::collections::BTreeSet;
 use std::ops::{Index, IndexMut, Range};
 
 pub(crate) use change::{Change, Detail, RowChange};
+pub(crate) use indexes::Indexes;
 pub(crate) use link::{Link, Tiers, chunks, sources};
 pub(crate) use lists::{Lists, Splice};
 use rustc_hash::FxHashMap;
@@ -21,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use space::Space;
 use veilrag_crypto::Secret;
 use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Table};
-use veilrag_index::{Centre, Codes, Precision};
+use veilrag_index::Centre;
 use veilrag_vault::{BlockId, Resident};
 
 use crate::{BackupRecord, Date, Embedding, Error, Settings};
@@ -52,7 +54,7 @@ pub(crate) struct Catalog {
     ends: Vec<([EntityId; 2], f32)>,
     pub(crate) stored: ByTable<Vec<Stored>>,
     pub(crate) links: ByTable<Lists<Link>>,
-    pub(crate) codes: ByTable<Codes>,
+    pub(crate) indexes: Indexes,
     pub(crate) backups: Vec<BackupRecord>,
     /// Each entity's relations, in row order. A loop is listed twice.
     #[serde(skip)]
@@ -98,9 +100,9 @@ pub(crate) struct ByTable<T>([T; 3]);
 
 impl Catalog {
     pub(crate) fn new(settings: Settings, embedding: Embedding, digest_key: Secret) -> Self {
-        let centre = Centre::new(embedding.dimension());
+        let centres = [(); 2].map(|()| Centre::new(embedding.dimension()));
         Self {
-            codes: ByTable::new(|table| Codes::empty(&centre, precision(table), [0; 32])),
+            indexes: Indexes::empty(&centres, [0; 2], settings.memory, [0; 32]),
             settings,
             embedding,
             digest_key,
@@ -201,11 +203,6 @@ impl Catalog {
 
 fn present<T>(rows: &[Option<T>]) -> impl Iterator<Item = (u32, &T)> {
     (0..).zip(rows).filter_map(|(row, slot)| Some((row, slot.as_ref()?)))
-}
-
-/// Chunks are ranked on their codes alone, and the others on fetched vectors.
-pub(crate) fn precision(table: Table) -> Precision {
-    if table == Table::Chunks { Precision::Fine } else { Precision::Coarse }
 }
 
 impl DocumentRow {

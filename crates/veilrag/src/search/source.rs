@@ -62,7 +62,7 @@ impl<'a> VaultSource<'a> {
     fn candidates(&self, table: Table, probe: &[f32], count: usize, mask: &Visible) -> Vec<u32> {
         let seed = self.session_key.authenticate(bytemuck::cast_slice(probe));
         let nudged = perturb(probe, *seed.expose());
-        self.catalog.codes[table].nearest(&nudged, count, |row| mask.shows(table, row))
+        self.catalog.indexes.codes(table).nearest(&nudged, count, |row| mask.shows(table, row))
     }
 }
 
@@ -76,7 +76,7 @@ impl Source for VaultSource<'_> {
         let count = vault.shape().rounds[VECTORS].blocks as usize / 2;
         let entities = self.candidates(Table::Entities, &probes.low_level, count, mask);
         let relations = self.candidates(Table::Relations, &probes.high_level, count, mask);
-        self.chunk_cosines = catalog.codes[Table::Chunks].cosines(&probes.question);
+        self.chunk_cosines = catalog.indexes.chunks.cosines(&probes.question);
         let chunks = (0..).zip(self.chunk_cosines.iter().copied());
         let chunks =
             chunks.filter(|&(row, cosine)| cosine.is_finite() && mask.shows(Table::Chunks, row));
