@@ -76,7 +76,9 @@ impl Store for DirectoryStore {
     fn gather(&self, gathers: &[Gather<'_>]) -> Result<Vec<Vec<u8>>, Error> {
         let answer = |gather: &Gather<'_>| {
             self.with_file(gather.area, false, |open| {
-                Ok(gather.answer(open.mapping.contents(&open.file)?))
+                let (offsets, size): (Vec<_>, _) =
+                    (gather.offsets().collect(), gather.area.slot_bytes);
+                Ok(gather.answer(open.mapping.contents(&open.file, &offsets, size)?))
             })?
         };
         gathers.iter().map(answer).collect()

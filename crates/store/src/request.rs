@@ -68,14 +68,19 @@ impl Gather<'_> {
         self.groups.len() * self.area.slot_bytes
     }
 
+    /// Where each slot starts in the area.
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = usize> {
+        let Area { slot_bytes, cell_slots, .. } = *self.area;
+        self.slots
+            .iter()
+            .map(move |&(cell, slot)| (cell as usize * cell_slots + usize::from(slot)) * slot_bytes)
+    }
+
     /// The reply, given all the `contents` of the area.
     pub(crate) fn answer(&self, contents: &[u8]) -> Result<Vec<u8>, Error> {
         let size = self.area.slot_bytes;
-        let locate = |&(cell, slot): &Slot| {
-            let start = cell as usize * self.area.cell_bytes() + usize::from(slot) * size;
-            contents.get(start..start + size).ok_or_else(|| self.area.missing())
-        };
-        let slots: Vec<&[u8]> = self.slots.iter().map(locate).collect::<Result<_, _>>()?;
+        let locate = |start| contents.get(start..start + size).ok_or_else(|| self.area.missing());
+        let slots: Vec<&[u8]> = self.offsets().map(locate).collect::<Result<_, _>>()?;
         let mut reply = vec![0; self.reply_bytes()];
         let mut next = 0;
         for (sum, &count) in reply.chunks_exact_mut(size).zip(self.groups) {
