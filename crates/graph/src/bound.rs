@@ -42,7 +42,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::tokens::fit;
+    use crate::tokens::{Counter, fit};
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -59,7 +59,7 @@ mod tests {
             asked in 1..80u32,
         ) {
             let rows: Vec<_> =
-                rows.iter().map(|&(words, size)| (Cost::of(&" a".repeat(words)), size)).collect();
+                rows.iter().map(|&(words, size)| (Counter::default().cost(&" a".repeat(words)), size)).collect();
             let bound = worst_fetch(rows.iter().copied(), count, budget);
             for subset in 1..1u32 << rows.len() {
                 let chosen = (0..).zip(&rows).filter(|(bit, _)| subset >> bit & 1 == 1);
@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn the_bound_is_the_tighter_of_count_and_budget() {
-        let rows = || std::iter::repeat_n((Cost::of(&" a".repeat(10)), 3), 100);
+        let rows = || std::iter::repeat_n((Counter::default().cost(&" a".repeat(10)), 3), 100);
         assert_eq!(worst_fetch(rows(), 4, 1000), 12);
         assert_eq!(worst_fetch(rows(), 100, 50), 15);
     }

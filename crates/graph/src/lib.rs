@@ -27,4 +27,4 @@ pub use result::{Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Ret
 pub use retrieve::retrieve;
 pub use source::{ChunkName, Edge, Hits, Rows, Source, Sources, Table, Texts};
 pub use text::{ChunkText, RecordText, Subject};
-pub use tokens::{Cost, count_tokens};
+pub use tokens::{Cost, Counter, count_tokens};

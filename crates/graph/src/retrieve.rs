@@ -112,7 +112,7 @@ fn weave(lists: &[&[u32]]) -> Vec<u32> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{Limits, RecordText, Subject};
+    use crate::{Counter, Limits, RecordText, Subject};
 
     #[test]
     fn a_repeat_loses_its_turn() {
@@ -129,7 +129,10 @@ mod tests {
             created_at: None,
         };
         let limits = Limits::default();
-        let (count, _) = fit(std::iter::repeat(shortest.cost()), limits.max_relation_tokens);
+        let (count, _) = fit(
+            std::iter::repeat(shortest.cost(&mut Counter::default())),
+            limits.max_relation_tokens,
+        );
         assert!(count < limits.most_relations() as usize);
     }
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::tokens::cut;
-use crate::{Cost, UNKNOWN_PATH};
+use crate::{Cost, Counter, UNKNOWN_PATH};
 
 /// What a record is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -58,8 +58,8 @@ impl RecordText {
     }
 
     /// What its line in a context costs.
-    pub fn cost(&self) -> Cost {
-        Cost::of(&self.line(&self.description))
+    pub fn cost(&self, counter: &mut Counter) -> Cost {
+        counter.cost(&self.line(&self.description))
     }
 
     /// Shortens the description until the line fits `budget`. False if no length would do.
@@ -85,8 +85,8 @@ impl ChunkText {
     }
 
     /// What its line in a context costs, as a chunk of the file at `path`.
-    pub fn cost(&self, path: &str) -> Cost {
-        Cost::of(&chunk_line(any_reference(path), &self.content, &self.headings))
+    pub fn cost(&self, path: &str, counter: &mut Counter) -> Cost {
+        counter.cost(&chunk_line(any_reference(path), &self.content, &self.headings))
     }
 
     /// Shortens the content until the line fits `budget`. False if no length would do.

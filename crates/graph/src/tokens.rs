@@ -1,5 +1,6 @@
 //! Token counts in `o200k_base`, which LightRAG's budgets use whatever the model.
 
+use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 /// The tokens in `text`. Spellings of special tokens count as plain text.
@@ -21,18 +22,41 @@ pub struct Cost {
     newline: i8,
 }
 
-impl Cost {
+/// Counts the tokens of many lines, and remembers the words that they share.
+#[derive(Default)]
+pub struct Counter(HashMap<Box<str>, u32>);
+
+impl Counter {
     /// The cost of `line`.
-    pub fn of(line: &str) -> Self {
-        // No token reaches from a printed character over the space after it, so only the last
-        // word is counted twice.
-        let breaks = |pair: &[u8]| pair[0].is_ascii_graphic() && pair[1] == b' ';
-        let tail_start = line.as_bytes().windows(2).rposition(breaks).map_or(0, |at| at + 1);
-        let (head, tail) = line.split_at(tail_start);
-        let (bare, ended) = (count_tokens(tail), count_tokens(&format!("{tail}\n")));
-        Self { alone: count_tokens(head) + bare, newline: ended.wrapping_sub(bare) as i8 }
+    pub fn cost(&mut self, line: &str) -> Cost {
+        // No token reaches from a printed character over the space after it, so words add up.
+        let (mut alone, mut start) = (0, 0);
+        for (end, pair) in (1..).zip(line.as_bytes().windows(2)) {
+            if pair[0].is_ascii_graphic() && pair[1] == b' ' {
+                alone += self.count(&line[start..end]);
+                start = end;
+            }
+        }
+        let last = &line[start..];
+        let (bare, ended) = (self.count(last), self.count(&format!("{last}\n")));
+        Cost { alone: alone + bare, newline: ended.wrapping_sub(bare) as i8 }
     }
 
+    fn count(&mut self, word: &str) -> u32 {
+        const MAX_WORDS: usize = 200_000;
+        const MAX_WORD_BYTES: usize = 32;
+        if let Some(&count) = self.0.get(word) {
+            return count;
+        }
+        let count = count_tokens(word);
+        if word.len() <= MAX_WORD_BYTES && self.0.len() < MAX_WORDS {
+            self.0.insert(word.into(), count);
+        }
+        count
+    }
+}
+
+impl Cost {
     /// As the last line.
     pub fn alone(self) -> u32 {
         self.alone
@@ -104,7 +128,7 @@ mod tests {
         ) {
             let lines: Vec<_> = texts.iter().map(|text| line(text)).collect();
             let total = count_tokens(&lines.join("\n"));
-            let costs = || lines.iter().map(|line| Cost::of(line));
+            let costs = || lines.iter().map(|line| Counter::default().cost(line));
             prop_assert_eq!(fit(costs(), total), (lines.len(), total));
             prop_assert_eq!(fit(costs(), total - 1).0, (lines.len() - 1).max(1));
         }

@@ -48,6 +48,11 @@ impl Bucket {
         }
     }
 
+    /// Touches each of its cache lines. In a tight loop over many buckets the misses overlap.
+    pub(crate) fn warm(&self) {
+        std::hint::black_box(self.cell ^ self.owners[8] ^ self.owners[20] ^ self.owners[31]);
+    }
+
     pub(crate) fn is_drained(&self) -> bool {
         self.unread.bits() == 0
     }

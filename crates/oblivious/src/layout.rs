@@ -55,7 +55,10 @@ impl Layout {
         let mut demand = FxHashMap::<u32, u32>::default();
         demand.reserve(blocks.len() * 4);
         let mut overdrawn = Vec::new();
-        for id in blocks.iter().flat_map(|&block| geometry.path(self.leaves[block as usize])) {
+        let paths = blocks.iter().flat_map(|&block| geometry.path(self.leaves[block as usize]));
+        let paths: Vec<_> = paths.collect();
+        paths.iter().for_each(|&id| self.buckets[id as usize].warm());
+        for id in paths {
             let wanted = demand.entry(id).or_default();
             if *wanted == self.buckets[id as usize].reads_left() {
                 overdrawn.push(id);

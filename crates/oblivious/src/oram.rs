@@ -11,6 +11,9 @@ use crate::layout::Layout;
 use crate::plan::Probe;
 use crate::{BlockId, Fetch, Geometry};
 
+/// A thread verifies at least this many groups, which outweighs the cost of waking it.
+const GROUPS_PER_TASK: usize = 60;
+
 /// The engine's side of one Ring ORAM. The crate's documentation gives the order of calls.
 ///
 /// After [`Forged`], or a reply that never came, it is spent: go back to the last durable
@@ -67,32 +70,34 @@ impl Oram {
         if reply.len() != fetch.groups().len() * slot_bytes {
             return Err(Forged);
         }
-        let (zeros, mut dummy) = (vec![0; block_bytes], vec![0; slot_bytes]);
-        let mut found = Vec::with_capacity(fetch.groups().len());
-        let mut probes = fetch.probes.iter();
-        let mut authentic = true;
-        for (sum, &count) in reply.chunks_exact_mut(slot_bytes).zip(fetch.groups()) {
+        let groups: Vec<_> = fetch.probe_groups().collect();
+        let scratch = || (vec![0; block_bytes], vec![0; slot_bytes]);
+        let sums =
+            reply.par_chunks_exact_mut(slot_bytes).zip(&groups).with_min_len(GROUPS_PER_TASK);
+        let verdicts = sums.map_init(scratch, |(zeros, dummy), (sum, probes)| {
             let mut real = None;
-            for &Probe { bucket, write, slot, block } in probes.by_ref().take(count.into()) {
+            for &Probe { bucket, write, slot, block } in *probes {
                 let key = self.keys.of(write, bucket);
-                if let Some(block) = block {
-                    real = Some((key, slot, block));
+                if block.is_some() {
+                    real = Some((key, slot));
                 } else {
-                    key.seal(slot, &zeros, &mut dummy);
-                    sum.iter_mut().zip(&dummy).for_each(|(sum, byte)| *sum ^= byte);
+                    key.seal(slot, zeros, dummy);
+                    sum.iter_mut().zip(&*dummy).for_each(|(sum, byte)| *sum ^= byte);
                 }
             }
-            authentic &= match real {
-                Some((key, slot, block)) => {
-                    key.open(slot, sum).map(|contents| found.push((block, &*contents))).is_ok()
-                }
+            match real {
+                Some((key, slot)) => key.open(slot, sum).is_ok(),
                 None => sum.iter().fold(0, |bits, byte| bits | byte) == 0,
-            };
-        }
-        if !authentic {
+            }
+        });
+        if !verdicts.reduce(|| true, |one, other| one & other) {
             return Err(Forged);
         }
-        self.contents.extend(found.into_iter().map(|(block, contents)| (block, contents.into())));
+        for (opened, probes) in reply.chunks_exact(slot_bytes).zip(groups) {
+            if let Some(block) = probes.iter().find_map(|probe| probe.block) {
+                self.contents.insert(block, opened[..block_bytes].into());
+            }
+        }
         Ok(())
     }
 
@@ -118,9 +123,9 @@ impl Oram {
         let buckets = self.advance(stream);
         let bucket_bytes = self.geometry().bucket_bytes();
         let mut bytes = vec![0; buckets.len() * bucket_bytes];
-        for (&id, sealed) in buckets.iter().zip(bytes.chunks_exact_mut(bucket_bytes)) {
+        bytes.par_chunks_exact_mut(bucket_bytes).zip(&buckets).for_each(|(sealed, &id)| {
             self.seal_bucket(id, sealed, |block, out| out.copy_from_slice(self.block(block)));
-        }
+        });
         self.forget(&buckets);
         Cells { cells: self.cells_of(buckets), bytes }
     }

@@ -10,7 +10,7 @@ pub struct Fetch {
     slots: Vec<(u32, u8)>,
     groups: Vec<u8>,
     /// Beside each of `slots`.
-    pub(crate) probes: Vec<Probe>,
+    probes: Vec<Probe>,
 }
 
 /// The secret half of one slot's request. A group has at most one block.
@@ -31,6 +31,11 @@ impl Fetch {
     /// For the store: how many consecutive slots make each group.
     pub fn groups(&self) -> &[u8] {
         &self.groups
+    }
+
+    pub(crate) fn probe_groups(&self) -> impl Iterator<Item = &[Probe]> {
+        let mut rest = &self.probes[..];
+        self.groups.iter().filter_map(move |&count| rest.split_off(..usize::from(count)))
     }
 
     pub(crate) fn push(&mut self, id: u32, bucket: &Bucket, slot: u8, block: Option<BlockId>) {

@@ -93,7 +93,11 @@ impl Engine {
         let (epoch, generation) = (&self.epoch, self.anchor.generation + 1);
         let next = AnchorState { generation, head: side_stream.write_id(), ..self.anchor.clone() };
         let (area, record) = match generation % epoch.checkpoint_period {
-            0 => (&epoch.checkpoints.area, self.state.checkpoint(epoch, &next)?),
+            0 => {
+                // Its large buffers are fresh from the system, which costs more than sealing them.
+                self.pacer.allow_cipher(0, 4 * epoch.checkpoints.sealed_bytes());
+                (&epoch.checkpoints.area, self.state.checkpoint(epoch, &next)?)
+            }
             position => {
                 let key = epoch.write_key(Label::Journal, &next.head);
                 (&epoch.journal.area, epoch.journal.seal(&key, position as u32 - 1, message))

@@ -69,7 +69,7 @@ impl Pacer {
 
     pub(crate) fn replied(&mut self) {
         self.replied_at = Some(self.clock.now());
-        self.allowance = Duration::from_micros(150);
+        self.allowance = Duration::from_micros(300);
     }
 
     pub(crate) fn allow_micros(&mut self, micros: u32) {
@@ -78,7 +78,7 @@ impl Pacer {
 
     /// For choosing `slots`.
     pub(crate) fn allow_planning(&mut self, slots: usize) {
-        self.allowance += Duration::from_nanos(150 * slots as u64);
+        self.allowance += Duration::from_nanos(220 * slots as u64);
     }
 
     /// For sealing or opening `slots`, of `bytes` in all.

@@ -6,6 +6,7 @@ mod load;
 mod manual;
 mod prepare;
 mod remove;
+mod render;
 
 use std::collections::BTreeMap;
 

@@ -3,16 +3,13 @@
 use std::mem;
 
 use rayon::prelude::*;
-use veilrag_graph::{Cost, DocumentId, Limits, RecordText, Subject, Table, Vector};
+use veilrag_graph::{Cost, Counter, DocumentId, RecordText, Subject, Table, Vector};
 
+use super::render::{self, Rendered, budget};
 use super::{ChunkDraft, Draft, Edit, Passage};
-use crate::blocks::{ChunkBody, pack};
 use crate::catalog::{Detail, DocumentRow, GRAPH_TABLES, Splice};
 use crate::embedder::embed_all;
 use crate::{Embedding, Error, Settings};
-
-/// A view keeps no more of a type or of keywords, which no token budget bounds.
-const VIEW_LABEL_BYTES: usize = 2048;
 
 /// All that an edit changes.
 pub(crate) struct Prepared {
@@ -31,12 +28,6 @@ pub(crate) struct PreparedRow {
     pub(crate) vector: Option<Vector>,
     /// What its vector is to be made from.
     to_embed: Option<String>,
-}
-
-pub(crate) struct Rendered {
-    pub(crate) view: Vec<u8>,
-    pub(crate) body: Vec<u8>,
-    pub(crate) cost: Cost,
 }
 
 /// What became of records that the vault had.
@@ -88,12 +79,12 @@ impl Edit<'_> {
                 removed.push((table, row));
                 outcome.removed.push(draft.subject);
             }
-            let prepare = |(row, draft): (u32, Draft)| {
+            let prepare = |counter: &mut _, (row, draft): (u32, Draft)| {
                 let subject = draft.stored.is_some().then(|| draft.subject.clone());
-                Some((self.prepare_record(table, row, draft)?, subject))
+                Some((self.prepare_record(table, row, draft, counter)?, subject))
             };
             let (prepared, subjects): (Vec<_>, Vec<_>) =
-                kept.into_par_iter().filter_map(prepare).unzip();
+                in_shares(kept).map_init(Counter::default, prepare).flatten_iter().unzip();
             rows.extend(prepared);
             outcome.changed.extend(subjects.into_iter().flatten());
         }
@@ -104,10 +95,10 @@ impl Edit<'_> {
                 None => removed.push((Table::Chunks, row)),
             }
         }
-        let chunks = chunks.into_par_iter();
-        rows.par_extend(
-            chunks.map(|(row, draft, passage)| self.prepare_chunk(row, draft, passage)),
-        );
+        let prepare = |counter: &mut _, (row, draft, passage)| {
+            self.prepare_chunk(row, draft, passage, counter)
+        };
+        rows.par_extend(in_shares(chunks).map_init(Counter::default, prepare));
         self.embed(&mut rows)?;
 
         let Self { vault, settings, embedding, documents, .. } = self;
@@ -125,7 +116,13 @@ impl Edit<'_> {
     }
 
     /// `None` if the record is as it was.
-    fn prepare_record(&self, table: Table, row: u32, mut draft: Draft) -> Option<PreparedRow> {
+    fn prepare_record(
+        &self,
+        table: Table,
+        row: u32,
+        mut draft: Draft,
+        counter: &mut Counter,
+    ) -> Option<PreparedRow> {
         let (links, stored_links) = (draft.links(), self.catalog().links[table].get(row));
         let is_retold = self.is_retold(table, row, &draft);
         let text = (is_retold || draft.rewrite).then(|| self.text_of(table, row, &draft));
@@ -150,27 +147,26 @@ impl Edit<'_> {
             let weight = (imported + draft.extracted.len() as f64) as f32;
             Detail::Relation { ends: draft.ends, weight, links }
         };
-        let text = text.map(|text| render(text, &draft, budget(&self.settings.limits, table)));
+        let text = text.map(|text| {
+            render::record(text, &draft, budget(&self.settings.limits, table), counter)
+        });
         Some(PreparedRow { row, detail, text, vector, to_embed })
     }
 
-    fn prepare_chunk(&self, row: u32, draft: ChunkDraft, passage: Option<Passage>) -> PreparedRow {
+    fn prepare_chunk(
+        &self,
+        row: u32,
+        draft: ChunkDraft,
+        passage: Option<Passage>,
+        counter: &mut Counter,
+    ) -> PreparedRow {
         let ChunkDraft { row: chunk, vector } = draft;
         let has_vector = vector.is_some()
             || self.catalog().row(Table::Chunks, row).is_live() && !self.is_new_embedding();
         let to_embed =
             passage.as_ref().filter(|_| !has_vector).map(|passage| passage.text.embedded());
-        let text = passage.map(|Passage { mut text, mentions }| {
-            let (cost, budget) =
-                (text.cost(&chunk.path), budget(&self.settings.limits, Table::Chunks));
-            let uncut = (cost.alone() > budget).then(|| text.clone());
-            if uncut.is_some() {
-                text.cut_to(&chunk.path, budget);
-            }
-            let has_body = uncut.is_some() || !mentions.is_empty();
-            let body = if has_body { pack(&ChunkBody { uncut, mentions }) } else { Vec::new() };
-            Rendered { view: pack(&text), body, cost }
-        });
+        let budget = budget(&self.settings.limits, Table::Chunks);
+        let text = passage.map(|passage| render::chunk(passage, &chunk.path, budget, counter));
         PreparedRow { row, detail: Detail::Chunk(chunk), text, vector, to_embed }
     }
 
@@ -206,25 +202,8 @@ impl Edit<'_> {
     }
 }
 
-fn budget(limits: &Limits, table: Table) -> u32 {
-    match table {
-        Table::Entities => limits.max_entity_tokens,
-        Table::Relations => limits.max_relation_tokens,
-        Table::Chunks => limits.max_total_tokens,
-    }
-}
-
-fn render(mut text: RecordText, draft: &Draft, budget: u32) -> Rendered {
-    let label_is_cut = text.label.len() > VIEW_LABEL_BYTES;
-    text.label.truncate(text.label.floor_char_boundary(VIEW_LABEL_BYTES));
-    let cost = text.cost();
-    let is_cut = cost.alone() > budget;
-    if is_cut {
-        text.cut_to(budget);
-    }
-    let view_says_all =
-        draft.imported.len() == 1 && draft.extracted.is_empty() && !is_cut && !label_is_cut;
-    let body =
-        if draft.imported.is_empty() || view_says_all { Vec::new() } else { pack(&draft.imported) };
-    Rendered { view: pack(&text), body, cost }
+/// One share for each thread, since a token counter gets faster the more it has seen.
+fn in_shares<T: Send>(items: Vec<T>) -> impl IndexedParallelIterator<Item = T> {
+    let share = items.len() / rayon::current_num_threads();
+    items.into_par_iter().with_min_len(share)
 }
