@@ -20,7 +20,7 @@ impl Meter {
             Event::Documents { done, total } => self.advance(0, "documents", done, total),
             Event::Progress { stage, done, total } => self.advance(1, stage, done, total),
             Event::Waiting { holder } => {
-                self.say(&format!("Waiting for {holder}, which has the vault open."))
+                self.say(&format!("Waiting for {holder}, which has the vault open."));
             }
             Event::Recovering => {
                 self.say("The vault was not closed cleanly. Recovering it: nothing that was committed is lost.");

@@ -21,9 +21,10 @@ const EXTRACTED_BYTES: usize = 480;
 pub fn add_imported(fragments: &mut Vec<Fragment>, new: Fragment) {
     if !fragments.is_empty() {
         let sources: FxHashSet<_> = new.sources.iter().chain(&new.further_sources).collect();
-        fragments.retain(|old| match old.sources.is_empty() {
-            true => !sources.is_empty(),
-            false => !old.sources.iter().chain(&old.further_sources).all(|id| sources.contains(id)),
+        fragments.retain(|old| {
+            let is_covered =
+                old.sources.iter().chain(&old.further_sources).all(|id| sources.contains(id));
+            !is_covered || old.sources.is_empty() != sources.is_empty()
         });
     }
     fragments.push(new);

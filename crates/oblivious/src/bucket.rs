@@ -69,8 +69,8 @@ impl Bucket {
 
     /// Gives up `block`, and returns the slot that held it.
     pub(crate) fn take(&mut self, block: BlockId) -> Option<u8> {
-        // Testing all the owners at once is faster than a search that can stop early.
-        if !self.owners.iter().fold(false, |found, &owner| found | (owner == block)) {
+        // This tests all the owners at once, which is faster than a search that can stop early.
+        if !self.owners.contains(&block) {
             return None;
         }
         let rank = self.owners.iter().position(|&owner| owner == block)?;

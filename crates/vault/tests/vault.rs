@@ -67,12 +67,12 @@ impl World {
             }
             Ok(())
         };
-        let seed = root().authenticate(&self.engines.fetch_add(1, SeqCst).to_le_bytes());
+        let engine_seed = root().authenticate(&self.engines.fetch_add(1, SeqCst).to_le_bytes());
         Environment {
             store: Arc::new(Observed::new(self.store.clone(), observer)),
             anchor: self.anchor.clone(),
             clock: self.clock.clone(),
-            entropy: Box::new(Stream::new(&seed)),
+            entropy: Box::new(Stream::new(&engine_seed)),
             rebuild_bytes: 5000,
             interrupt: self.interrupt.clone(),
         }

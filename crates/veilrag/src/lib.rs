@@ -43,7 +43,7 @@ pub use error::Error;
 pub use import::{ImportReport, ImportedVectors, read_import};
 pub use ingest::{IngestReport, Metadata};
 pub use jiff::civil::Date;
-pub use options::{Event, Model, Options, StoreWrapper};
+pub use options::{Event, EventListener, Model, Options, StoreWrapper};
 pub use records::RecordFields;
 pub use search::{Answer, Query, Timings};
 pub use settings::{Embedding, Memory, Settings};

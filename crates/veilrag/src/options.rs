@@ -22,13 +22,16 @@ pub struct Options {
     /// Puts something of the caller's, such as an observer, in front of the store.
     pub wrap_store: Option<Arc<StoreWrapper>>,
     /// Told of long work and of anything that a user should know.
-    pub on_event: Option<Arc<dyn Fn(Event<'_>) + Send + Sync>>,
+    pub on_event: Option<Arc<EventListener>>,
     /// Once this is set, work ends with [`Error::Interrupted`] at the next safe point.
     pub interrupt: Arc<AtomicBool>,
 }
 
 /// Given the vault's store, returns the one to use.
 pub type StoreWrapper = dyn Fn(Arc<dyn Store>) -> Arc<dyn Store> + Send + Sync;
+
+/// Takes each [`Event`], on any thread.
+pub type EventListener = dyn Fn(Event<'_>) + Send + Sync;
 
 /// Where the embedder comes from.
 #[derive(Clone, Default)]

@@ -117,7 +117,7 @@ impl Experiment {
             Client::Sound | Client::RollsBack => return trace,
             Client::ReadsChunksDirectly => cells.resize_with(5, || self.choices.below(256)),
             Client::DoesNotPad => {
-                cells = found.relations.iter().map(|_| self.choices.below(256)).collect()
+                cells = found.relations.iter().map(|_| self.choices.below(256)).collect();
             }
         }
         let access =

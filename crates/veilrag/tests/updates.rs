@@ -61,7 +61,7 @@ fn any_mix_of_inserts_and_erasures_equals_a_vault_of_what_remains() {
                     remaining.insert(id, text);
                 }
                 5 | 6 => {
-                    assert_eq!(erase(&mut vault, &[&id]).is_ok(), remaining.remove(&id).is_some())
+                    assert_eq!(erase(&mut vault, &[&id]).is_ok(), remaining.remove(&id).is_some());
                 }
                 _ => {
                     vault.close().unwrap();

@@ -76,8 +76,8 @@ impl Catalog {
             for change in change.rows {
                 let (table, row) = (change.detail.table(), change.row);
                 if let Some(splice) = self.put(change) {
-                    let changed = links[table].get(&row).map(Vec::as_slice);
-                    let new = splice.apply(changed.unwrap_or_else(|| self.links[table].get(row)));
+                    let pending = links[table].get(&row).map(Vec::as_slice);
+                    let new = splice.apply(pending.unwrap_or_else(|| self.links[table].get(row)));
                     links[table].insert(row, new);
                 }
             }

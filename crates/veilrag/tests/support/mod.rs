@@ -92,13 +92,13 @@ impl World {
             seen.lock().unwrap().push((clock.now(), request));
             Ok(())
         };
-        let seed =
+        let engine_seed =
             Self::root().authenticate(&self.engines.fetch_add(1, Ordering::Relaxed).to_le_bytes());
         Environment {
             store: Arc::new(Observed::new(self.store.clone(), observer)),
             anchor: self.anchor.clone(),
             clock: self.clock.clone(),
-            entropy: Box::new(Stream::new(&seed)),
+            entropy: Box::new(Stream::new(&engine_seed)),
             rebuild_bytes: 256 << 10,
             interrupt: Arc::default(),
         }
