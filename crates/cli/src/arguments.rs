@@ -2,8 +2,9 @@
 
 use std::path::PathBuf;
 
+use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings};
+use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject};
 
 /// GraphRAG that its storage operator cannot read or watch.
 #[derive(Parser)]
@@ -58,6 +59,7 @@ pub enum Command {
     /// Store a note that is erased together with any of its sources
     Note {
         /// The note's own id
+        #[arg(value_parser = NonEmpty::new())]
         id: String,
         /// Its text
         text: String,
@@ -92,6 +94,7 @@ pub enum Command {
     #[command(subcommand)]
     Relation(RelationCommand),
     /// Change the limits, the memory setting or the embedder, by a rebuild
+    #[command(arg_required_else_help = true)]
     Configure {
         #[command(flatten)]
         settings: SettingsArguments,
@@ -137,7 +140,7 @@ pub enum Command {
 #[derive(Args)]
 pub struct NewVault {
     /// The folder for the ciphertext [default: DIR/store]
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = NonEmpty::new())]
     pub store: Option<String>,
     /// Also need a passphrase to open the vault, from VEILRAG_PASSPHRASE or the terminal
     #[arg(long)]
@@ -196,7 +199,7 @@ pub struct SettingsArguments {
 #[derive(Args)]
 pub struct MetadataArguments {
     /// A label to erase by, such as a patient's number (repeatable)
-    #[arg(long = "label", value_name = "LABEL")]
+    #[arg(long = "label", value_name = "LABEL", value_parser = NonEmpty::new())]
     labels: Vec<String>,
     /// The documents' date
     #[arg(long, value_name = "YYYY-MM-DD")]
@@ -207,6 +210,7 @@ pub struct MetadataArguments {
 pub enum EntityCommand {
     /// Add an entity
     Create {
+        /// The new entity's name
         name: String,
         #[command(flatten)]
         fields: EntityFields,
@@ -216,12 +220,14 @@ pub enum EntityCommand {
     },
     /// Change an entity's type or description
     Edit {
+        /// Its name, exactly as a query shows it
         name: String,
         #[command(flatten)]
         fields: EntityFields,
     },
     /// Merge entities and their relations into one, or rename one
     Merge {
+        /// Their names, exactly as a query shows them
         #[arg(required = true)]
         names: Vec<String>,
         /// The entity that remains, which may be new
@@ -229,15 +235,18 @@ pub enum EntityCommand {
         into: String,
     },
     /// Delete an entity and its relations
-    Delete { name: String },
+    Delete {
+        /// Its name, exactly as a query shows it
+        name: String,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum RelationCommand {
     /// Add a relation between two entities
     Create {
-        one: String,
-        other: String,
+        #[command(flatten)]
+        ends: Ends,
         #[command(flatten)]
         fields: RelationFields,
         /// The id of a document or chunk that it cites and is erased with (repeatable)
@@ -246,13 +255,21 @@ pub enum RelationCommand {
     },
     /// Change a relation's keywords, description or weight
     Edit {
-        one: String,
-        other: String,
+        #[command(flatten)]
+        ends: Ends,
         #[command(flatten)]
         fields: RelationFields,
     },
     /// Delete a relation
-    Delete { one: String, other: String },
+    Delete(Ends),
+}
+
+#[derive(Args)]
+pub struct Ends {
+    /// The entity at one end
+    one: String,
+    /// The entity at the other
+    other: String,
 }
 
 #[derive(Args)]
@@ -328,6 +345,12 @@ impl SettingsArguments {
 impl From<MetadataArguments> for Metadata {
     fn from(MetadataArguments { labels, date }: MetadataArguments) -> Self {
         Self { labels, date, sources: Vec::new() }
+    }
+}
+
+impl From<Ends> for Subject {
+    fn from(Ends { one, other }: Ends) -> Self {
+        Self::Relation(one, other)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Why a command failed, and the exit status that says so.
 
 use std::io;
+use std::path::PathBuf;
 
 use veilrag::Error;
 use veilrag::parts::vault::{AnchorError, Error as VaultError};
@@ -13,6 +14,12 @@ pub enum Failure {
     Output(#[from] io::Error),
     #[error("{0}")]
     Usage(String),
+    #[error(
+        "cannot print the recovery key ({cause}), and nothing else opens {}; delete that file and \
+         back up again, with --key-file",
+        backup.display()
+    )]
+    KeyNotShown { backup: PathBuf, cause: io::Error },
     #[error("query {id}: {cause}")]
     InBatch { id: serde_json::Value, cause: Error },
 }
@@ -24,14 +31,19 @@ impl Failure {
     }
 
     pub fn exit_code(&self) -> u8 {
-        let Self::Library(error) = self else { return 1 };
+        let error = match self {
+            Self::Library(error) | Self::InBatch { cause: error, .. } => error,
+            Self::Usage(_) => return 2,
+            Self::Output(_) | Self::KeyNotShown { .. } => return 1,
+        };
         match error {
             Error::WrongKey
             | Error::PassphraseNeeded
             | Error::WrongRecoveryKey(_)
             | Error::Vault(VaultError::ForeignAnchor) => 3,
             Error::Vault(VaultError::Tampered(_)) => 4,
-            Error::Vault(
+            Error::NoStore(_)
+            | Error::Vault(
                 VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_)),
             ) => 5,
             Error::Interrupted => 130,

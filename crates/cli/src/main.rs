@@ -38,7 +38,7 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
             contents::ingest(session, &paths, dry_run, &metadata.into())
         }
         Command::Note { id, text, sources, metadata } => {
-            contents::note(session, id, text, &veilrag::Metadata { sources, ..metadata.into() })
+            contents::note(session, &id, &text, &veilrag::Metadata { sources, ..metadata.into() })
         }
         Command::Erase { documents, labels, shred } => {
             contents::erase(session, &veilrag::Erasure { documents, labels, shred })

@@ -1,6 +1,6 @@
 //! Passphrases and recovery keys. They are never arguments, which other users can list.
 
-use std::io::{IsTerminal, Write};
+use std::io::{ErrorKind, IsTerminal};
 use std::path::Path;
 
 use veilrag::{Error, RecoveryKey, Zeroizing};
@@ -15,10 +15,13 @@ pub fn from_environment(variable: &str) -> Option<Zeroizing<String>> {
     std::env::var(variable).ok().filter(|value| !value.is_empty()).map(Zeroizing::new)
 }
 
-/// `None` without a terminal.
-pub fn ask(prompt: &str) -> Option<Zeroizing<String>> {
-    let answer = std::io::stdin().is_terminal().then(|| rpassword::prompt_password(prompt));
-    answer?.ok().filter(|answer| !answer.is_empty()).map(Zeroizing::new)
+/// `None` without a terminal, or without an answer.
+pub fn ask(prompt: &str) -> Result<Option<Zeroizing<String>>, Error> {
+    match std::io::stdin().is_terminal().then(|| rpassword::prompt_password(prompt)) {
+        Some(Ok(answer)) if !answer.is_empty() => Ok(Some(Zeroizing::new(answer))),
+        Some(Err(cause)) if cause.kind() == ErrorKind::Interrupted => Err(Error::Interrupted),
+        _ => Ok(None),
+    }
 }
 
 /// A new passphrase is typed twice, since a slip would lock the vault for good.
@@ -28,44 +31,19 @@ pub fn new_passphrase(variable: &str) -> Result<Zeroizing<String>, Failure> {
     }
     let missing =
         || Failure::Usage(format!("no passphrase was given; type one, or set {variable}"));
-    let passphrase = ask("New passphrase: ").ok_or_else(missing)?;
-    if ask("Again: ").is_none_or(|again| again != passphrase) {
+    let passphrase = ask("New passphrase: ")?.ok_or_else(missing)?;
+    if ask("Again: ")?.is_none_or(|again| again != passphrase) {
         return Err(Failure::Usage("the two passphrases differ; try again".to_owned()));
     }
     Ok(passphrase)
 }
 
 pub fn recovery_key(file: Option<&Path>) -> Result<RecoveryKey, Failure> {
-    let text = match file {
-        Some(path) => Zeroizing::new(std::fs::read_to_string(path).map_err(file_error(path))?),
-        None => {
-            from_environment(RECOVERY_KEY).or_else(|| ask("Recovery key: ")).ok_or_else(|| {
-                Failure::Usage(format!(
-                    "no recovery key was given; use --key-file, or set {RECOVERY_KEY}"
-                ))
-            })?
-        }
+    let text = match (file, from_environment(RECOVERY_KEY)) {
+        (Some(path), _) => return Ok(RecoveryKey::read(path)?),
+        (None, None) => ask("Recovery key: ")?,
+        (None, set) => set,
     };
-    Ok(text.parse()?)
-}
-
-/// The key in `path`, or else a new one that is first made durable there for its owner alone.
-pub fn key_for_backup(path: &Path) -> Result<RecoveryKey, Failure> {
-    if path.exists() {
-        return recovery_key(Some(path));
-    }
-    let key = RecoveryKey::generate();
-    let save = || {
-        let folder = std::path::absolute(path)?.with_file_name("");
-        let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-        writeln!(file, "{}", *key.reveal())?;
-        file.persist_noclobber(path)?.sync_all()?;
-        std::fs::File::open(folder)?.sync_all()
-    };
-    save().map_err(file_error(path))?;
-    Ok(key)
-}
-
-fn file_error(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |cause| Error::File { path: path.to_owned(), cause }
+    let missing = format!("no recovery key was given; use --key-file, or set {RECOVERY_KEY}");
+    Ok(text.ok_or(Failure::Usage(missing))?.parse()?)
 }

@@ -50,7 +50,7 @@ impl Session {
         self.catch_signals()?;
         let mut opened = open(&self.directory, self.options.clone());
         if matches!(opened, Err(Error::PassphraseNeeded)) {
-            let passphrase = secrets::ask("Passphrase: ");
+            let passphrase = secrets::ask("Passphrase: ")?;
             opened = open(&self.directory, Options { passphrase, ..self.options.clone() });
         }
         let mut vault = opened?;

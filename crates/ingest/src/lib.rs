@@ -29,3 +29,4 @@ pub use import::{Dangling, ImportKind, Imported, import};
 pub use keywords::{Keywords, keywords};
 pub use naming::sentences_naming;
 pub use queries::{BatchQuery, read_queries};
+pub use text::read as read_text;

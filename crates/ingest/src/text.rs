@@ -16,7 +16,7 @@ use crate::progress::{Metered, Progress};
 const STREAM_BUFFER_BYTES: usize = 256 << 10;
 
 /// Reads a file that a person saved, in whatever encoding and with whatever line ends.
-pub(crate) fn read(path: &Path, limit_bytes: u64) -> Result<String, Error> {
+pub fn read(path: &Path, limit_bytes: u64) -> Result<String, Error> {
     let file = File::open(path).map_err(Error::io(path))?;
     let stated_bytes = file.metadata().map_err(Error::io(path))?.len();
     let mut bytes = Vec::new();

@@ -33,9 +33,10 @@ impl Contents {
 
 impl Vault {
     pub(crate) fn commit(&mut self, prepared: Prepared) -> Result<(), Error> {
-        let Prepared { settings, embedding, documents, rows, removed } = prepared;
+        let Prepared { settings, embedding, shredding, documents, rows, removed } = prepared;
         // The first rows call for a rebuild too, which centres the codes on them.
-        let must_rebuild = settings != self.catalog.settings
+        let must_rebuild = shredding
+            || settings != self.catalog.settings
             || embedding != self.catalog.embedding
             || self.catalog.is_empty() && !rows.is_empty();
         let outdate = |backup: &BackupRecord| BackupRecord { outdated: true, ..backup.clone() };

@@ -7,7 +7,6 @@ use serde::Serialize;
 use veilrag_graph::{DocumentId, Subject};
 
 use crate::catalog::Catalog;
-use crate::commit::Contents;
 use crate::{BackupRecord, Error, Vault};
 
 /// What to erase. With nothing named, it can still shred what was removed before.
@@ -52,7 +51,7 @@ pub struct Records {
 
 impl Vault {
     /// Removes documents and all that was derived from them. An id or a label that matches
-    /// nothing is an error, and then nothing is removed.
+    /// nothing is an error. After any error nothing is removed, so the same call can be made again.
     pub fn erase(&mut self, erasure: &Erasure) -> Result<Receipt, Error> {
         let catalog = &self.catalog;
         let named = named_documents(catalog, erasure)?;
@@ -64,10 +63,8 @@ impl Vault {
 
         let mut edit = self.edit()?;
         edit.remove_documents(&all)?;
+        edit.shredding = erasure.shred;
         let outcome = edit.commit()?;
-        if erasure.shred {
-            self.guarded(|vault| vault.rebuild(&Contents::default()))?;
-        }
         let backups = self.catalog.backups.iter().filter(|backup| backup.outdated);
         Ok(Receipt {
             documents,

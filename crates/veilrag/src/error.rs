@@ -10,9 +10,9 @@ use veilrag_crypto::FORMAT_VERSION;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
-    #[error("there is no vault at {}; make one with init, import or ingest", .0.display())]
+    #[error("there is no vault in the folder {}; name one with --vault, or make one with init, import or ingest", .0.display())]
     NoVault(PathBuf),
-    #[error("{} already holds a vault, or part of one; choose another folder", .0.display())]
+    #[error("the folder {} already holds a vault, or part of one; choose another", .0.display())]
     VaultExists(PathBuf),
     #[error(
         "the secret or the passphrase does not open this vault; use the ones that it was made \
@@ -28,10 +28,17 @@ pub enum Error {
     NewerFormat { path: PathBuf, found: u32 },
     #[error("{} is damaged ({cause}); put a good copy back, or restore a backup", path.display())]
     Damaged { path: PathBuf, cause: String },
-    #[error("{}: {cause}", path.display())]
+    #[error("{} is damaged ({cause}); use another copy of it, or another backup", path.display())]
+    DamagedBackup { path: PathBuf, cause: String },
+    #[error("{}: {cause}; {}", path.display(), mend_for_file(cause))]
     File { path: PathBuf, cause: io::Error },
     #[error("{0}:// stores are not supported; give the path of a folder")]
     UnsupportedStore(String),
+    #[error(
+        "the store's folder {} is missing; mount its disk or put it back, or restore a backup",
+        .0.display()
+    )]
+    NoStore(PathBuf),
 
     /// The store, the anchor or the vault's own protocol failed.
     #[error(transparent)]
@@ -66,7 +73,7 @@ pub enum Error {
          vault's model, or embed the vault again with `configure --embed`"
     )]
     OtherEmbedder { vault: String, offered: String },
-    #[error("the vault has no {kind} {name:?}; nothing was changed")]
+    #[error("the vault has no {kind} {name:?}, so nothing was changed; {}", mend_for_name(kind))]
     NotFound { kind: &'static str, name: String },
     #[error("the vault already has {kind} {name:?}; {mend}")]
     Conflict { kind: &'static str, name: String, mend: &'static str },
@@ -83,6 +90,23 @@ impl Error {
 
     pub(crate) fn damaged<E: ToString>(path: &Path) -> impl Fn(E) -> Self {
         move |cause| Self::Damaged { path: path.to_owned(), cause: cause.to_string() }
+    }
+}
+
+fn mend_for_file(cause: &io::Error) -> &'static str {
+    use io::ErrorKind::{FileTooLarge, PermissionDenied, QuotaExceeded, StorageFull};
+    match cause.kind() {
+        StorageFull | QuotaExceeded | FileTooLarge => "make room for it and try again",
+        PermissionDenied => "check its owner and permissions",
+        _ => "check the path",
+    }
+}
+
+fn mend_for_name(kind: &str) -> &'static str {
+    if kind.starts_with("document") {
+        "`documents` lists the ids and labels"
+    } else {
+        "spell it exactly as a query shows it"
     }
 }
 

@@ -99,6 +99,33 @@ impl Vault {
         Ok(report)
     }
 
+    /// Stores `text` as a note that draws on the sources of `metadata`, and is erased with any of
+    /// them. It may replace an earlier note, but never a document.
+    pub fn note(
+        &mut self,
+        id: &str,
+        text: &str,
+        metadata: &Metadata,
+    ) -> Result<IngestReport, Error> {
+        if metadata.sources.is_empty() || metadata.sources.iter().any(|source| source == id) {
+            let fault = "a note needs sources other than itself; give the ids of what it draws on";
+            return Err(Error::BadRequest(fault.to_owned()));
+        }
+        if self
+            .catalog
+            .live_documents()
+            .any(|(_, known)| known.id == id && known.derived_from.is_empty())
+        {
+            let mend = "give the note an id of its own";
+            return Err(Error::Conflict { kind: "the document", name: id.to_owned(), mend });
+        }
+        let (path, id, text) = (format!("note:{id}"), id.to_owned(), text.to_owned());
+        self.ingest(
+            &[SourceDocument { id, path, title: None, text, format: Format::Plain }],
+            metadata,
+        )
+    }
+
     fn ingest_batch(
         &mut self,
         batch: Vec<Planned<'_>>,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use veilrag::{
-    Documents, Erasure, Format, ImportedVectors, Metadata, Receipt, Records, SourceDocument, Vault,
+    Documents, Erasure, ImportedVectors, Metadata, Receipt, Records, SourceDocument, Vault,
     read_documents, read_import,
 };
 
@@ -53,9 +53,8 @@ pub fn ingest(
         session.warn(&format!("Skipped {}: {}.", skipped.path.display(), skipped.reason));
     }
     if documents.is_empty() {
-        return Err(Failure::Usage(
-            "there is nothing to ingest there; give text, Markdown or JSON Lines files".to_owned(),
-        ));
+        let fault = "there is nothing to ingest there; give text, Markdown or JSON Lines files";
+        return Err(veilrag::Error::BadRequest(fault.to_owned()).into());
     }
     if dry_run {
         return documents.iter().try_for_each(|document| show(session, document));
@@ -73,15 +72,8 @@ pub fn ingest(
     session.report(&report, [line])
 }
 
-pub fn note(
-    session: &Session,
-    id: String,
-    text: String,
-    metadata: &Metadata,
-) -> Result<(), Failure> {
-    let note =
-        SourceDocument { path: format!("note:{id}"), id, title: None, text, format: Format::Plain };
-    let report = session.with_vault(|vault| Ok(vault.ingest(&[note], metadata)?))?;
+pub fn note(session: &Session, id: &str, text: &str, metadata: &Metadata) -> Result<(), Failure> {
+    let report = session.with_vault(|vault| Ok(vault.note(id, text, metadata)?))?;
     session.report(&report, ["Stored the note.".to_owned()])
 }
 

@@ -27,15 +27,13 @@ pub fn entity(session: &Session, command: EntityCommand) -> Result<(), Failure> 
 pub fn relation(session: &Session, command: RelationCommand) -> Result<(), Failure> {
     session.with_vault(|vault| {
         Ok(match command {
-            RelationCommand::Create { one, other, fields, sources } => {
-                vault.create_record(&Subject::Relation(one, other), &fields.into(), &sources)
+            RelationCommand::Create { ends, fields, sources } => {
+                vault.create_record(&ends.into(), &fields.into(), &sources)
             }
-            RelationCommand::Edit { one, other, fields } => {
-                vault.edit_record(&Subject::Relation(one, other), &fields.into())
+            RelationCommand::Edit { ends, fields } => {
+                vault.edit_record(&ends.into(), &fields.into())
             }
-            RelationCommand::Delete { one, other } => {
-                vault.delete_record(&Subject::Relation(one, other))
-            }
+            RelationCommand::Delete(ends) => vault.delete_record(&ends.into()),
         }?)
     })?;
     session.done("Done.")

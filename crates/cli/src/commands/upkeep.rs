@@ -68,7 +68,8 @@ pub fn passphrase(session: &Session, remove: bool) -> Result<(), Failure> {
 
 pub fn backup(session: &Session, file: &Path, key_file: Option<&Path>) -> Result<(), Failure> {
     let key = session.with_vault(|vault| {
-        let key = key_file.map_or_else(|| Ok(RecoveryKey::generate()), secrets::key_for_backup)?;
+        let key =
+            key_file.map_or_else(|| Ok(RecoveryKey::generate()), RecoveryKey::read_or_create)?;
         vault.backup(file, &key)?;
         Ok(key)
     })?;
@@ -84,7 +85,11 @@ pub fn backup(session: &Session, file: &Path, key_file: Option<&Path>) -> Result
         "Wrote {}. Only this recovery key opens it, so keep the key elsewhere:",
         file.display()
     );
-    session.report(&json!({ "status": "success", "recovery_key": *key }), [line, key.to_string()])
+    let report = json!({ "status": "success", "recovery_key": *key });
+    session.report(&report, [line, key.to_string()]).map_err(|failure| match failure {
+        Failure::Output(cause) => Failure::KeyNotShown { backup: file.to_owned(), cause },
+        other => other,
+    })
 }
 
 pub fn restore(

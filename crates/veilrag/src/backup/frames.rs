@@ -27,10 +27,9 @@ impl<W: Write> FrameWriter<W> {
     }
 
     /// Pads the last frame and writes it.
-    pub(super) fn finish(mut self) -> io::Result<W> {
+    pub(super) fn finish(mut self) -> io::Result<()> {
         self.pending.resize(FRAME_BYTES, 0);
-        self.seal()?;
-        Ok(self.inner)
+        self.seal()
     }
 
     fn seal(&mut self) -> io::Result<()> {

@@ -4,21 +4,19 @@
 //! state and every block with its number. Its size follows from the shape.
 
 mod frames;
+mod key;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 use std::sync::{Mutex, PoisonError};
 
 use frames::{FrameReader, FrameWriter};
 use jiff::Timestamp;
+pub use key::RecoveryKey;
 use serde::{Deserialize, Serialize};
-use veilrag_crypto::{
-    Cipher, Entropy, FORMAT_VERSION, Label, Secret, Stream, SystemEntropy, WriteId,
-};
+use veilrag_crypto::{Entropy, FORMAT_VERSION, Stream, SystemEntropy};
 use veilrag_vault::{BlockId, BlockSink, Feed, Resident, Shape};
-use zeroize::Zeroizing;
 
 use crate::blocks::encode;
 use crate::catalog::{Change, Space};
@@ -28,10 +26,6 @@ use crate::home::{Home, beside, persist};
 use crate::{Error, Options, Vault};
 
 const MAGIC: &[u8; 16] = b"veilrag backup\r\n";
-
-/// Opens backups, with nothing else. Keep it apart from them.
-#[derive(Clone, Debug)]
-pub struct RecoveryKey(Secret);
 
 /// A backup that was begun.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -44,37 +38,6 @@ pub struct BackupRecord {
     pub outdated: bool,
 }
 
-impl RecoveryKey {
-    /// A new key.
-    pub fn generate() -> Self {
-        Self(SystemEntropy.secret())
-    }
-
-    /// The key as 64 hexadecimal digits in groups, for the user to keep.
-    pub fn reveal(&self) -> Zeroizing<String> {
-        let groups = self.0.expose().chunks(4).map(hex::encode);
-        Zeroizing::new(Zeroizing::new(groups.collect::<Vec<_>>()).join("-"))
-    }
-
-    fn cipher(&self, id: &WriteId) -> Cipher {
-        Cipher::new(&self.0.derive(Label::Backup, &[&FORMAT_VERSION.to_le_bytes(), id]))
-    }
-}
-
-/// Takes either letter case, and any spaces or hyphens.
-impl FromStr for RecoveryKey {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let digits = Zeroizing::new(text.replace(|letter: char| !letter.is_alphanumeric(), ""));
-        let mut bytes = Zeroizing::new([0; 32]);
-        let fault = "a recovery key is 64 hexadecimal digits; give it as backup printed it";
-        hex::decode_to_slice(&*digits, &mut *bytes)
-            .map_err(|_| Error::BadRequest(fault.to_owned()))?;
-        Ok(Self(Secret::from_bytes(*bytes)))
-    }
-}
-
 impl Vault {
     /// Writes the whole vault to the new file `path`, sealed under `key`.
     pub fn backup(&mut self, path: &Path, key: &RecoveryKey) -> Result<(), Error> {
@@ -82,7 +45,8 @@ impl Vault {
             let fault = format!("{} exists; give the backup a new name", path.display());
             return Err(Error::BadRequest(fault));
         }
-        let mut file = beside(path)?;
+        let partial = beside(path)?;
+        let mut file = partial.as_file();
         // It is recorded first, so that there is never a backup which a receipt would not name.
         let absolute = std::path::absolute(path).map_err(Error::file(path))?;
         let path_text = PathBuf::from(&*absolute.to_string_lossy());
@@ -115,7 +79,8 @@ impl Vault {
             };
             self.blocks.sweep(tree, &mut sink, &self.options.progress("backing up"))?;
         }
-        persist(written.and_then(|()| writer.finish()).map_err(Error::file(path))?, path)
+        written.and_then(|()| writer.finish()).map_err(Error::file(path))?;
+        persist(partial, path)
     }
 
     /// Makes a new vault, as [`Vault::create`] does, from the file `backup`.
@@ -168,7 +133,8 @@ impl BackupFeed {
             ErrorKind::InvalidData => Error::WrongRecoveryKey(path.to_owned()),
             _ => unreadable(path)(cause),
         })?;
-        let shape: Shape = postcard::from_bytes(&shape).map_err(Error::damaged(path))?;
+        let shape: Shape =
+            postcard::from_bytes(&shape).map_err(|cause| damaged(path, &cause.to_string()))?;
         let base = read_padded(&mut reader, shape.resident_bytes).map_err(unreadable(path))?;
         Ok((Self { shape, reader: Mutex::new(reader) }, Resident { base, changes: Vec::new() }))
     }
@@ -220,10 +186,14 @@ fn read_array<const BYTES: usize>(reader: &mut impl Read) -> io::Result<[u8; BYT
     reader.read_exact(&mut bytes).map(|()| bytes)
 }
 
+fn damaged(path: &Path, cause: &str) -> Error {
+    Error::DamagedBackup { path: path.to_owned(), cause: cause.to_owned() }
+}
+
 fn unreadable(path: &Path) -> impl Fn(io::Error) -> Error {
     move |cause| match cause.kind() {
-        ErrorKind::UnexpectedEof => Error::damaged(path)("it is cut short"),
-        ErrorKind::InvalidData => Error::damaged(path)("part of it was altered"),
+        ErrorKind::UnexpectedEof => damaged(path, "it is cut short"),
+        ErrorKind::InvalidData => damaged(path, "part of it was altered"),
         _ => Error::file(path)(cause),
     }
 }

@@ -56,9 +56,11 @@ impl Edit<'_> {
 
     /// Moves the entities `names` and their relations to `target`, which need not exist yet.
     pub(crate) fn merge(&mut self, names: &[&str], target: &str) -> Result<(), Error> {
-        let names = names.iter().filter(|&&name| name != target);
-        let rows = names.map(|&name| self.require(&Subject::Entity(name.to_owned())));
-        let mut rows: Vec<_> = rows.collect::<Result<_, _>>()?;
+        let mut rows = Vec::new();
+        for &name in names {
+            let row = self.require(&Subject::Entity(name.to_owned()))?;
+            rows.extend((name != target).then_some(row));
+        }
         let merged: Vec<EntityId> = rows.iter().map(|&(_, row)| row).collect();
         let edges = merged.iter().flat_map(|&row| self.catalog().adjacency.get(row));
         rows.extend(edges.map(|&row| (Table::Relations, row)));

@@ -26,6 +26,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) embedding: Embedding,
     /// Read by sweeping the store, which suits work on the whole vault and shows that it is such.
     pub(crate) sweeping: bool,
+    /// Commit by a rebuild, even if the edit would fit in place.
+    pub(crate) shredding: bool,
     /// Changed rows, in which `None` is a removal.
     documents: BTreeMap<DocumentId, Option<DocumentRow>>,
     chunks: BTreeMap<ChunkId, Option<ChunkDraft>>,
@@ -57,6 +59,7 @@ impl Vault {
             embedding: self.catalog.embedding.clone(),
             vault: self,
             sweeping: false,
+            shredding: false,
             documents: BTreeMap::new(),
             chunks: BTreeMap::new(),
             drafts: ByTable::default(),

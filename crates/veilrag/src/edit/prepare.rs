@@ -15,6 +15,7 @@ use crate::{Embedding, Error, Settings};
 pub(crate) struct Prepared {
     pub(crate) settings: Settings,
     pub(crate) embedding: Embedding,
+    pub(crate) shredding: bool,
     pub(crate) documents: Vec<(DocumentId, Option<DocumentRow>)>,
     pub(crate) rows: Vec<PreparedRow>,
     pub(crate) removed: Vec<(Table, u32)>,
@@ -101,9 +102,9 @@ impl Edit<'_> {
         rows.par_extend(in_shares(chunks).map_init(Counter::default, prepare));
         self.embed(&mut rows)?;
 
-        let Self { vault, settings, embedding, documents, .. } = self;
+        let Self { vault, settings, embedding, shredding, documents, .. } = self;
         let documents = documents.into_iter().collect();
-        vault.commit(Prepared { settings, embedding, documents, rows, removed })?;
+        vault.commit(Prepared { settings, embedding, shredding, documents, rows, removed })?;
         Ok(outcome)
     }
 

@@ -1,19 +1,22 @@
 //! The small private files of a vault's folder.
 
 use std::fs::{self, File, TryLockError};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::Path;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 use zeroize::Zeroizing;
 
 use crate::{Error, Event, Options};
 
 pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
-    let bytes = Zeroizing::new(fs::read(path).map_err(Error::file(path))?);
+    let bytes = Zeroizing::new(fs::read(path).map_err(|cause| match cause.kind() {
+        ErrorKind::NotFound => Error::damaged(path)("it is missing"),
+        _ => Error::file(path)(cause),
+    })?);
     // The parser's own message may quote the file, which may be the secret.
     serde_json::from_slice(&bytes).map_err(|cause| {
         Error::damaged(path)(format!("at line {}, column {}", cause.line(), cause.column()))
@@ -22,15 +25,27 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
 
 /// Replaces a file durably and all at once, with one that only its owner can read.
 pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
-    let mut file = beside(path)?;
-    let written = serde_json::to_writer_pretty(&mut file, value).map_err(Into::into);
-    written.and_then(|()| file.write_all(b"\n")).map_err(Error::file(path))?;
+    let file = beside(path)?;
+    let written = serde_json::to_writer_pretty(file.as_file(), value).map_err(Into::into);
+    written.and_then(|()| writeln!(file.as_file())).map_err(Error::file(path))?;
     persist(file, path)
 }
 
-/// A temporary file in the folder of `path`, which only its owner can read.
+/// A temporary file that is to become `path`, and that only its owner can read. Its name is
+/// fixed, so the next attempt replaces what a crash left, and copies of keys do not pile up.
 pub(crate) fn beside(path: &Path) -> Result<NamedTempFile, Error> {
-    NamedTempFile::new_in(folder_of(path)).map_err(Error::file(path))
+    let partial = std::path::absolute(path).map_err(Error::file(path))?;
+    let partial = partial.with_added_extension("partial");
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    // Whatever keeps it from being removed is reported by the next line.
+    let _ = fs::remove_file(&partial);
+    let file = options.write(true).create_new(true).open(&partial).map_err(Error::file(path))?;
+    Ok(NamedTempFile::from_parts(
+        file,
+        TempPath::try_from_path(partial).map_err(Error::file(path))?,
+    ))
 }
 
 /// Makes `file` durable under the name `path`.

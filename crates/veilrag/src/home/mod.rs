@@ -20,6 +20,7 @@ const PROFILE: &str = "vault.json";
 const UNFINISHED_PROFILE: &str = "vault.json.unfinished";
 const SECRET: &str = "secret";
 const ANCHOR: &str = "anchor";
+const STORE: &str = "store";
 const REBUILD_BYTES: usize = 64 << 20;
 
 pub(crate) struct Home {
@@ -61,12 +62,13 @@ impl Home {
         };
         fs::create_dir_all(directory).map_err(Error::file(directory))?;
         sync_folder_of(directory)?;
+        profile.store.iter().try_for_each(|store| check_apart(directory, store))?;
         let lock = lock(&directory.join("lock"), &options)?;
-        let [finished, unfinished, secret, anchor] =
-            [PROFILE, UNFINISHED_PROFILE, SECRET, ANCHOR].map(|name| directory.join(name));
-        if finished.exists() || !unfinished.exists() && (secret.exists() || anchor.exists()) {
+        if is_taken(directory) {
             return Err(Error::VaultExists(directory.to_owned()));
         }
+        let [finished, unfinished, secret, anchor] =
+            [PROFILE, UNFINISHED_PROFILE, SECRET, ANCHOR].map(|name| directory.join(name));
         if anchor.exists() {
             fs::remove_file(&anchor).map_err(Error::file(&anchor))?;
         }
@@ -80,10 +82,18 @@ impl Home {
             _lock: lock,
         };
         home.profile.wraps = vec![home.wrap(&root, &options)];
-        write_json(&unfinished, &home.profile)?;
-        write_json(&secret, &home.credentials)?;
-        let environment = home.environment(DirectoryStore::create(&home.store())?, &options);
-        let mut vault = start(environment, root, options)?;
+        let write = || {
+            write_json(&unfinished, &home.profile)?;
+            write_json(&secret, &home.credentials)?;
+            start(home.environment(DirectoryStore::create(&home.store())?, &options), root, options)
+        };
+        let mut vault = write().inspect_err(|_| {
+            // The lock stays, since another process may be waiting on it.
+            for file in [&anchor, &secret, &unfinished] {
+                let _ = fs::remove_file(file);
+            }
+            let _ = fs::remove_dir(directory.join(STORE));
+        })?;
         sync_folder_of(&anchor)?;
         fs::rename(&unfinished, &finished).map_err(Error::file(&finished))?;
         sync_folder_of(&finished)?;
@@ -102,14 +112,8 @@ impl Home {
             format: u32,
         }
         let path = directory.join(PROFILE);
-        if !path.exists() {
-            let has_anchor =
-                directory.join(ANCHOR).exists() && !directory.join(UNFINISHED_PROFILE).exists();
-            return Err(if has_anchor {
-                Error::damaged(&path)("it is missing")
-            } else {
-                Error::NoVault(directory.to_owned())
-            });
+        if !is_taken(directory) {
+            return Err(Error::NoVault(directory.to_owned()));
         }
         let lock = lock(&directory.join("lock"), &options)?;
         match read_json::<Version>(&path)?.format {
@@ -128,6 +132,9 @@ impl Home {
             options.model = Model::Folder(folder.clone());
         }
         let root = home.root(&options)?;
+        if let Ok(false) = home.store().try_exists() {
+            return Err(Error::NoStore(home.store()));
+        }
         let mut vault =
             start(home.environment(DirectoryStore::open(&home.store())?, &options), root, options)?;
         vault.home = Some(home);
@@ -135,7 +142,7 @@ impl Home {
     }
 
     pub(crate) fn store(&self) -> PathBuf {
-        self.profile.store.clone().unwrap_or_else(|| self.directory.join("store"))
+        self.profile.store.clone().unwrap_or_else(|| self.directory.join(STORE))
     }
 
     /// Stores a new secret and a wrap of `root` beside the present ones, so that a crash finds a
@@ -205,6 +212,25 @@ impl Home {
             rebuild_bytes: REBUILD_BYTES,
             interrupt: options.interrupt.clone(),
         }
+    }
+}
+
+/// Whether the folder has a vault, or what is left of one that was once whole.
+fn is_taken(directory: &Path) -> bool {
+    let has = |name| directory.join(name).exists();
+    (has(SECRET) || has(ANCHOR)) && !has(UNFINISHED_PROFILE) || has(PROFILE)
+}
+
+/// Whoever runs the store reads all that lies in it.
+fn check_apart(directory: &Path, store: &Path) -> Result<(), Error> {
+    match (directory.canonicalize(), store.canonicalize()) {
+        (Ok(directory), Ok(store)) if directory.starts_with(&store) => {
+            Err(Error::BadRequest(format!(
+                "the store {} would hold the vault's secret; give it a folder of its own",
+                store.display()
+            )))
+        }
+        _ => Ok(()),
     }
 }
 
