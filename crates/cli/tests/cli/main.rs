@@ -1,0 +1,20 @@
+//! The real command, with the real MiniLM, as a user runs it.
+
+#![cfg(unix)]
+
+mod backups;
+mod bad_input;
+mod bundles;
+mod damage;
+mod erasure;
+mod full_disk;
+mod graph_edits;
+mod ingesting;
+mod keys;
+mod kills;
+mod processes;
+mod queries;
+mod running;
+mod settings;
+#[path = "../support/mod.rs"]
+mod support;
