@@ -10,7 +10,7 @@ use crate::epoch::Epoch;
 use crate::journal::{ChangePart, Entry, State};
 use crate::pace::Pacer;
 use crate::sealed::{put, read_cells};
-use crate::{AnchorState, BlockSink, Environment, Error, Feed, Shape};
+use crate::{AnchorError, AnchorState, BlockSink, Environment, Error, Feed, Shape};
 
 /// How much of the store one request of a sweep or a rebuild moves.
 const WINDOW_BYTES: usize = 16 << 20;
@@ -47,8 +47,22 @@ impl Engine {
         Ok(())
     }
 
+    /// Fails if another engine has moved the anchor. A commit would find that out too, but only
+    /// after the answer, which could then hold what the other engine has erased.
+    pub(crate) fn check_anchor(&self) -> Result<(), Error> {
+        let present = self.environment.anchor.load()?.ok_or(AnchorError::Lost)?;
+        if present == self.anchor { Ok(()) } else { Err(AnchorError::Moved.into()) }
+    }
+
+    /// Tells a takeover from tampering.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        self.environment.blame(&self.anchor, error)
+    }
+
     pub(crate) fn begin(&mut self) -> Result<Underway, Error> {
-        if !self.anchor.open {
+        if self.anchor.open {
+            self.check_anchor()?;
+        } else {
             self.move_anchor(|anchor| anchor.open = true)?;
         }
         let seed = self.environment.entropy.secret();
@@ -73,7 +87,7 @@ impl Engine {
         let fetch = oram.read(&batch, &mut work.stream);
         work.entry.batches.push(batch);
         self.pacer.allow_micros(round.think_micros);
-        self.exchange(&[(round.tree, fetch)])?;
+        self.exchange(&[(round.tree, fetch)]).map_err(|error| self.blame(error))?;
         Ok(round.tree)
     }
 
@@ -86,7 +100,7 @@ impl Engine {
 
         let drains = self.state.orams.iter_mut().map(|oram| oram.drain(&mut stream));
         let drains: Vec<_> = drains.enumerate().collect();
-        self.exchange(&drains)?;
+        self.exchange(&drains).map_err(|error| self.blame(error))?;
         let refills = self.state.orams.iter_mut().map(|oram| oram.refill(&mut stream));
         let refills: Vec<_> = refills.collect();
 

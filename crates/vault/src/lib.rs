@@ -8,6 +8,8 @@
 //!   Each request leaves a fixed time after the reply before it.
 //! - The [`Anchor`] is marked open before the first leaf is shown. A vault found open is rebuilt
 //!   before it is read, so no leaf is shown twice.
+//! - A transaction or a sweep starts only if the anchor is where this engine left it, so an
+//!   engine that another has superseded gives no stale answer.
 //! - A commit writes only to cells that the last commit does not use, and happens when the
 //!   anchor moves. The anchor names the newest write, which names all that it depends on.
 //! - Every write is sealed under a key drawn for it alone.
@@ -59,6 +61,16 @@ pub struct Environment {
 impl Environment {
     fn carry_on(&self) -> Result<(), Error> {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
+    }
+
+    /// An engine that takes over overwrites and removes what this one reads. So the store is to
+    /// blame for `error` only while the anchor is still `own`.
+    fn blame(&self, own: &AnchorState, error: Error) -> Error {
+        let has_moved = || matches!(self.anchor.load(), Ok(Some(present)) if present != *own);
+        match error {
+            Error::Tampered(_) if has_moved() => AnchorError::Moved.into(),
+            other => other,
+        }
     }
 }
 

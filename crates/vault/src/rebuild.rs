@@ -81,7 +81,7 @@ pub(crate) fn rebuild(
     let seed = engine.environment.entropy.secret();
     let writer =
         Writer::new(&engine.environment, Some(&*engine), root, &anchor, blueprint, progress);
-    let (epoch, state) = writer.write(&seed)?;
+    let (epoch, state) = writer.write(&seed).map_err(|error| engine.blame(error))?;
     engine.move_anchor(|present| *present = anchor)?;
     (engine.epoch, engine.state) = (epoch, state);
     discard(&*store, &old);

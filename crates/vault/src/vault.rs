@@ -73,9 +73,10 @@ impl Vault {
             return Err(Error::ForeignAnchor);
         }
         let store = &*environment.store;
-        let epoch = Epoch::load(store, root, &anchor)?;
-        let base = epoch.load_resident(store)?;
-        let state = State::load(store, &epoch, &anchor)?;
+        let blame = |error| environment.blame(&anchor, error);
+        let epoch = Epoch::load(store, root, &anchor).map_err(blame)?;
+        let base = epoch.load_resident(store).map_err(blame)?;
+        let state = State::load(store, &epoch, &anchor).map_err(blame)?;
         let resident = Resident { base, changes: state.changes[..state.complete].to_vec() };
         let pacer = Pacer::new(environment.clock.clone());
         let mut engine = Engine { environment, anchor, epoch, state, pacer };
@@ -183,12 +184,14 @@ impl Vault {
         progress: Progress<'_>,
     ) -> Result<(), Error> {
         let engine = self.idle_engine()?;
+        engine.check_anchor()?;
         let (mut done, total) = (0, engine.state.orams[tree].geometry().blocks());
-        engine.pour(tree, sink, &mut |blocks| {
+        let mut advanced = |blocks| {
             done += blocks;
             progress(done.into(), total.into());
             Ok(())
-        })
+        };
+        engine.pour(tree, sink, &mut advanced).map_err(|error| engine.blame(error))
     }
 
     /// Writes the vault afresh under `root` and a new state key. What the store held before can

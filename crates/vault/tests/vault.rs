@@ -220,6 +220,32 @@ fn a_second_engine_rebuilds_and_the_first_can_no_longer_commit() {
 }
 
 #[test]
+fn a_superseded_engine_gives_no_answer_from_old_areas_that_the_operator_kept() {
+    let world = World::new();
+    let (mut first, ..) = world.open().unwrap();
+    read_number(&mut first, 5).unwrap();
+    first.settle().unwrap();
+    let kept = world.store.areas().clone();
+
+    let (mut second, ..) = world.open().unwrap();
+    second.update(&[vec![(5, &[9])], vec![]], &[1], &|_, _| ()).unwrap();
+    world.store.areas().extend(kept);
+    let swept = first.sweep(0, &mut |_, _| (), &|_, _| ());
+    assert!(matches!(swept, Err(Error::Anchor(AnchorError::Moved))));
+    assert!(matches!(read_number(&mut first, 5), Err(Error::Anchor(AnchorError::Moved))));
+}
+
+#[test]
+fn a_takeover_within_a_transaction_is_not_blamed_on_the_store() {
+    let world = World::new();
+    let (mut first, ..) = world.open().unwrap();
+    let mut transaction = first.begin().unwrap();
+    let (_second, _, recovered) = world.open().unwrap();
+    assert!(recovered, "so the areas that the first engine reads are gone");
+    assert!(matches!(transaction.read(&[5]), Err(Error::Anchor(AnchorError::Moved))));
+}
+
+#[test]
 fn a_transaction_keeps_its_shape_when_it_is_abandoned_or_asked_too_much() {
     let world = World::new();
     let (mut vault, ..) = world.open().unwrap();
