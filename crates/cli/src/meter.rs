@@ -6,6 +6,10 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use veilrag::Event;
 
+/// They stop short of the margin, or the echo of Ctrl-C would wrap and leave a bar on the screen.
+const TEMPLATES: [&str; 2] =
+    ["{msg:>11} {bar:40} {human_pos} of {human_len}", "{msg:>11} {bar:40} {percent:>3}% {eta:>4}"];
+
 /// One bar for an ingest's documents, and one for the stage under way. They are hidden unless
 /// standard error is a terminal.
 #[derive(Default)]
@@ -43,7 +47,7 @@ impl Meter {
     fn advance(&self, line: usize, stage: &'static str, done: u64, total: u64) {
         let mut bars = self.bars.lock().unwrap_or_else(PoisonError::into_inner);
         let bar = bars[line].get_or_insert_with(|| {
-            let style = ProgressStyle::with_template("{msg:>11} {wide_bar} {percent:>3}% {eta:>4}");
+            let style = ProgressStyle::with_template(TEMPLATES[line]);
             self.area.insert(line, ProgressBar::new(total).with_style(style.expect("it is valid")))
         });
         if bar.message() != stage || done < bar.position() {

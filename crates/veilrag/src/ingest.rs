@@ -11,8 +11,8 @@ use crate::blocks::encode;
 use crate::catalog::{Catalog, DocumentRow};
 use crate::{Date, Embedding, Error, Event, Vault};
 
-/// About this much text is committed at a time: some seconds of embedding, and so the most that
-/// an interruption loses.
+/// About this much text is committed at a time: about half a minute of embedding on two cores,
+/// and so the most that an interruption loses.
 const BATCH_BYTES: usize = 128 << 10;
 
 /// What is known of documents beside their text.
