@@ -53,6 +53,9 @@ pub enum Command {
         /// Print the text that would be indexed, and touch no vault
         #[arg(long)]
         dry_run: bool,
+        /// Also erase the documents that came from these paths and are no longer there
+        #[arg(long, conflicts_with = "dry_run")]
+        prune: bool,
         #[command(flatten)]
         metadata: MetadataArguments,
     },

@@ -34,8 +34,9 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
     match command {
         Command::Init { place, settings } => upkeep::init(session, &place, &settings),
         Command::Import { path, metadata } => contents::import(session, &path, &metadata.into()),
-        Command::Ingest { paths, dry_run, metadata } => {
-            contents::ingest(session, &paths, dry_run, &metadata.into())
+        Command::Ingest { paths, dry_run: true, .. } => contents::preview(session, &paths),
+        Command::Ingest { paths, prune, metadata, .. } => {
+            contents::ingest(session, &paths, prune, &metadata.into())
         }
         Command::Note { id, text, sources, metadata } => {
             contents::note(session, &id, &text, &veilrag::Metadata { sources, ..metadata.into() })

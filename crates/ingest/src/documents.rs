@@ -39,6 +39,8 @@ pub struct SourceDocument {
     pub id: String,
     /// What references cite: the file as the user spelled it, or `FILE#id` for a row.
     pub path: String,
+    /// The full path of the file that it was read from, if it was.
+    pub file: Option<PathBuf>,
     /// With none, [`extract`](crate::extract) looks for one at the top of the text.
     pub title: Option<String>,
     /// The whole text.
@@ -149,16 +151,16 @@ fn read_file(path: &Path) -> Result<Content, Error> {
     if text::is_blank(&text) {
         return unusable("the file is empty", "leave it out");
     }
-    let canonical = path.canonicalize().map_err(Error::io(path))?;
-    let canonical = canonical.as_os_str().as_encoded_bytes();
-    let Some(format) = format else { return read_rows(path, canonical, &text) };
-    let (id, spelled) = (derived_id(&[canonical]), path.display().to_string());
-    let document = SourceDocument { id, path: spelled, title: None, text, format };
+    let file = path.canonicalize().map_err(Error::io(path))?;
+    let Some(format) = format else { return read_rows(path, &file, &text) };
+    let (id, spelled) = (derived_id(&file, &[]), path.display().to_string());
+    let document =
+        SourceDocument { id, path: spelled, file: Some(file), title: None, text, format };
     let documents = vec![(document, Place::File(path.to_owned()))];
     Ok(Content::Documents { documents, blank_rows: Vec::new() })
 }
 
-fn read_rows(path: &Path, canonical: &[u8], rows: &str) -> Result<Content, Error> {
+fn read_rows(path: &Path, file: &Path, rows: &str) -> Result<Content, Error> {
     #[derive(Deserialize)]
     struct Row<'a> {
         #[serde(borrow)]
@@ -181,12 +183,14 @@ fn read_rows(path: &Path, canonical: &[u8], rows: &str) -> Result<Content, Error
         let id = row.id.map(|id| id.0.into_owned()).filter(|id| !text::is_blank(id));
         // Unlike a line number, the content keeps a row's id when rows are added above it.
         let id = id.unwrap_or_else(|| {
-            derived_id(&[canonical, title.as_deref().unwrap_or("").as_bytes(), text.as_bytes()])
+            derived_id(file, &[title.as_deref().unwrap_or("").as_bytes(), text.as_bytes()])
         });
         check_name("the document id", &id)?;
         let place = Place::Line(path.to_owned(), line.number);
         let path = format!("{}#{id}", path.display());
-        documents.push((SourceDocument { id, path, title, text, format: Format::Plain }, place));
+        let file = Some(file.to_owned());
+        documents
+            .push((SourceDocument { id, path, file, title, text, format: Format::Plain }, place));
         Ok(())
     })?;
     if documents.is_empty() {
@@ -196,7 +200,8 @@ fn read_rows(path: &Path, canonical: &[u8], rows: &str) -> Result<Content, Error
 }
 
 /// `doc-` and half of a SHA-256 digest.
-fn derived_id(parts: &[&[u8]]) -> String {
+fn derived_id(file: &Path, content: &[&[u8]]) -> String {
+    let parts = [&[file.as_os_str().as_encoded_bytes()], content].concat();
     let digest = digest::digest(&digest::SHA256, &parts.join(&0));
     format!("doc-{}", hex::encode(&digest.as_ref()[..16]))
 }

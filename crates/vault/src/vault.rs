@@ -101,6 +101,11 @@ impl Vault {
         Ok(Transaction { vault: self, running: Some((engine, work)) })
     }
 
+    /// Fails if another engine has taken the vault over. The store sees nothing of this.
+    pub fn check_current(&mut self) -> Result<(), Error> {
+        self.idle_engine()?.check_anchor()
+    }
+
     /// Waits for the last transaction to commit, and reports any failure of it.
     pub fn settle(&mut self) -> Result<Statistics, Error> {
         let Engine { anchor, pacer, state, .. } = self.idle_engine()?;

@@ -34,9 +34,10 @@ impl Contents {
 impl Vault {
     pub(crate) fn commit(&mut self, prepared: Prepared) -> Result<(), Error> {
         let Prepared { settings, embedding, shredding, documents, rows, removed } = prepared;
+        let has_new_settings = settings != self.catalog.settings;
         // The first rows call for a rebuild too, which centres the codes on them.
         let must_rebuild = shredding
-            || settings != self.catalog.settings
+            || has_new_settings
             || embedding != self.catalog.embedding
             || self.catalog.is_empty() && !rows.is_empty();
         let outdate = |backup: &BackupRecord| BackupRecord { outdated: true, ..backup.clone() };
@@ -50,7 +51,7 @@ impl Vault {
             return self.guarded(|vault| {
                 (vault.catalog.settings, vault.catalog.embedding) = (settings, embedding);
                 vault.catalog.apply([change]);
-                vault.rebuild(&contents)
+                vault.rebuild(&contents, has_new_settings)
             });
         }
         for table in TABLES {
@@ -85,7 +86,7 @@ impl Vault {
                 let progress = vault.options.progress("writing");
                 Ok(vault.blocks.update(&contents.writes(), &encoded, &progress)?)
             } else {
-                vault.rebuild(contents)
+                vault.rebuild(contents, false)
             }
         })
     }

@@ -1,6 +1,7 @@
 //! Takes in text: new documents, changed ones, and notes derived from others.
 
 use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -59,10 +60,11 @@ impl Vault {
         let known: FxHashMap<_, _> =
             catalog.live_documents().map(|(row, known)| (&known.id, row)).collect();
         let plan = |document: &'a SourceDocument| -> Planned<'a> {
-            let SourceDocument { id, title, text, format, .. } = document;
+            let SourceDocument { id, file, title, text, format, .. } = document;
             let digest = catalog.digest(&encode(&(title, text, *format == Format::Markdown)));
             let row = known.get(id).copied();
-            let new = DocumentRow::new(id, digest);
+            let file = file.as_ref().map(|file| file.to_string_lossy().into_owned());
+            let new = DocumentRow { file, ..DocumentRow::new(id, digest) };
             (document, row, metadata.describe(new, row.map(|row| catalog.document(row)), &sources))
         };
         let is_unchanged = |(_, row, new): &Planned<'_>| {
@@ -99,6 +101,29 @@ impl Vault {
         Ok(report)
     }
 
+    /// The ids of documents that were once read from `paths`, or from within them, and are not
+    /// among the `documents` that those hold now.
+    pub fn vanished(
+        &self,
+        paths: &[PathBuf],
+        documents: &[SourceDocument],
+    ) -> Result<Vec<String>, Error> {
+        self.check_usable()?;
+        let root = |path: &PathBuf| {
+            Ok(path.canonicalize().map_err(Error::file(path))?.to_string_lossy().into_owned())
+        };
+        let roots: FxHashSet<_> = paths.iter().map(root).collect::<Result<_, Error>>()?;
+        let is_within = |file: &String| {
+            Path::new(file).ancestors().any(|part| roots.contains(&*part.to_string_lossy()))
+        };
+        let present: FxHashSet<_> = documents.iter().map(|document| &document.id).collect();
+        let known = self.catalog.live_documents().map(|(_, known)| known);
+        let gone = known.filter(|known| {
+            !present.contains(&known.id) && known.file.as_ref().is_some_and(is_within)
+        });
+        Ok(gone.map(|known| known.id.clone()).collect())
+    }
+
     /// Stores `text` as a note that draws on the sources of `metadata`, and is erased with any of
     /// them. It may replace an earlier note, but never a document.
     pub fn note(
@@ -121,7 +146,7 @@ impl Vault {
         }
         let (path, id, text) = (format!("note:{id}"), id.to_owned(), text.to_owned());
         self.ingest(
-            &[SourceDocument { id, path, title: None, text, format: Format::Plain }],
+            &[SourceDocument { id, path, file: None, title: None, text, format: Format::Plain }],
             metadata,
         )
     }

@@ -18,7 +18,9 @@ type Overlay<'a> = Vec<Option<&'a [u8]>>;
 
 impl Vault {
     /// Stores the catalog as it now is, with `contents` laid over the blocks that the vault has.
-    pub(crate) fn rebuild(&mut self, contents: &Contents) -> Result<(), Error> {
+    ///
+    /// The shape does not shrink, which would show an erasure, unless it is to `fit_anew`.
+    pub(crate) fn rebuild(&mut self, contents: &Contents, fit_anew: bool) -> Result<(), Error> {
         let spaces = [VECTORS, TEXT].map(|tree| Space::of(&self.catalog, tree));
         let mut overlays = spaces.each_ref().map(|space| vec![None; space.end()]);
         for (overlay, writes) in overlays.iter_mut().zip(contents.writes()) {
@@ -27,7 +29,8 @@ impl Vault {
         self.catalog.indexes = self.reindex(&overlays[VECTORS])?;
 
         let resident = Resident { base: encode(&self.catalog), changes: Vec::new() };
-        let shape = self.catalog.needs(resident.base.len()).rounded(Some(self.blocks.shape()));
+        let floor = (!fit_anew).then(|| self.blocks.shape());
+        let shape = self.catalog.needs(resident.base.len()).rounded(floor);
         let edit = |tree: usize, block: BlockId, old: &mut [u8]| {
             if let Some(Some(new)) = overlays[tree].get(block as usize) {
                 old.fill(0);

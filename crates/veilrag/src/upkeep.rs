@@ -48,7 +48,7 @@ impl Vault {
         self.guarded(|vault| {
             vault.root = SystemEntropy.secret();
             home(&mut vault.home)?.add_keys(&vault.root, &vault.options)?;
-            vault.rebuild(&Contents::default())?;
+            vault.rebuild(&Contents::default(), false)?;
             home(&mut vault.home)?.keep_only(&vault.root, &vault.options)
         })
     }

@@ -16,8 +16,8 @@ use crate::{Embedding, Error, Event, Options, Settings};
 /// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
 ///
 /// One process has a vault open at a time. Dropping it closes it, but only [`Vault::close`]
-/// reports how that went. If a call fails while writing, the vault is as it was before the call,
-/// and must be opened again.
+/// reports how that went. An update that fails is kept whole or not at all, and if it failed while
+/// writing, the vault must be opened again.
 pub struct Vault {
     pub(crate) blocks: veilrag_vault::Vault,
     pub(crate) catalog: Catalog,

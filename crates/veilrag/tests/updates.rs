@@ -263,3 +263,12 @@ fn an_edit_does_not_shelter_a_fact_from_erasure() {
     assert_eq!(mentions(&mut vault, "Zorvex"), [""; 0]);
     assert!(contents(&mut vault)["entity Ada Quill"].contains("Ada Quill met Ben Marsh."));
 }
+
+#[test]
+fn a_superseded_engine_acknowledges_nothing() {
+    let world = World::default();
+    let mut first = world.create(small());
+    ingest(&mut first, &[("a", "Ada Quill left.")]);
+    erase(&mut world.open(), &["a"]).unwrap();
+    assert!(first.ingest(&[document("a", "Ada Quill left.")], &Metadata::default()).is_err());
+}

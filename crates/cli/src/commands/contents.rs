@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 use veilrag::{
-    Documents, Erasure, ImportedVectors, Metadata, Receipt, Records, SourceDocument, Vault,
-    read_documents, read_import,
+    Documents, Erasure, ImportedVectors, IngestReport, Metadata, Receipt, Records, SourceDocument,
+    Vault, read_documents, read_import,
 };
 
 use super::{count, describe};
@@ -45,31 +45,40 @@ pub fn import(session: &Session, path: &Path, metadata: &Metadata) -> Result<(),
 pub fn ingest(
     session: &Session,
     paths: &[PathBuf],
-    dry_run: bool,
+    prune: bool,
     metadata: &Metadata,
 ) -> Result<(), Failure> {
-    let Documents { documents, skipped } = read_documents(paths).map_err(veilrag::Error::from)?;
-    for skipped in skipped {
-        session.warn(&format!("Skipped {}: {}.", skipped.path.display(), skipped.reason));
+    let documents = read(session, paths)?;
+    let (report, vanished, receipt, counts) =
+        session.with_vault_from(Vault::open_or_create, |vault| {
+            let report = vault.ingest(&documents, metadata)?;
+            let erasure =
+                Erasure { documents: vault.vanished(paths, &documents)?, ..Erasure::default() };
+            let receipt = (prune && !erasure.documents.is_empty()).then(|| vault.erase(&erasure));
+            Ok((report, erasure.documents, receipt.transpose()?, vault.status()?.counts))
+        })?;
+    let IngestReport { added, replaced, unchanged } = report;
+    let mut lines = vec![format!(
+        "Documents: {added} added, {replaced} replaced, {unchanged} unchanged. The vault has {}.",
+        describe(counts)
+    )];
+    match &receipt {
+        Some(receipt) => lines.extend(itemise(receipt)),
+        None if vanished.is_empty() => {}
+        None => lines.push(format!(
+            "Gone from there but still in the vault: {}. Add --prune to erase what is gone.",
+            count(vanished.len(), "document")
+        )),
     }
-    if documents.is_empty() {
-        let fault = "there is nothing to ingest there; give text, Markdown or JSON Lines files";
-        return Err(veilrag::Error::BadRequest(fault.to_owned()).into());
+    let mut value = json!(report);
+    if !vanished.is_empty() {
+        (value["vanished"], value["receipt"]) = (json!(vanished), json!(receipt));
     }
-    if dry_run {
-        return documents.iter().try_for_each(|document| show(session, document));
-    }
-    let (report, status) = session.with_vault_from(Vault::open_or_create, |vault| {
-        Ok((vault.ingest(&documents, metadata)?, vault.status()?))
-    })?;
-    let line = format!(
-        "Documents: {} added, {} replaced, {} unchanged. The vault has {}.",
-        report.added,
-        report.replaced,
-        report.unchanged,
-        describe(status.counts)
-    );
-    session.report(&report, [line])
+    session.report(&value, lines)
+}
+
+pub fn preview(session: &Session, paths: &[PathBuf]) -> Result<(), Failure> {
+    read(session, paths)?.iter().try_for_each(|document| show(session, document))
 }
 
 pub fn note(session: &Session, id: &str, text: &str, metadata: &Metadata) -> Result<(), Failure> {
@@ -79,8 +88,24 @@ pub fn note(session: &Session, id: &str, text: &str, metadata: &Metadata) -> Res
 
 pub fn erase(session: &Session, erasure: &Erasure) -> Result<(), Failure> {
     let receipt = session.with_vault(|vault| Ok(vault.erase(erasure)?))?;
+    session.report(&receipt, itemise(&receipt))
+}
+
+fn read(session: &Session, paths: &[PathBuf]) -> Result<Vec<SourceDocument>, Failure> {
+    let Documents { documents, skipped } = read_documents(paths).map_err(veilrag::Error::from)?;
+    for skipped in skipped {
+        session.warn(&format!("Skipped {}: {}.", skipped.path.display(), skipped.reason));
+    }
+    if documents.is_empty() {
+        let fault = "there is nothing to ingest there; give text, Markdown or JSON Lines files";
+        return Err(veilrag::Error::BadRequest(fault.to_owned()).into());
+    }
+    Ok(documents)
+}
+
+fn itemise(receipt: &Receipt) -> Vec<String> {
     let Receipt { documents, notes, chunks, removed, rewritten, shredded, outdated_backups } =
-        &receipt;
+        receipt;
     let pairs = |records: &Records| records.relations.iter().map(|ends| ends.join(" – ")).collect();
     let backups = outdated_backups
         .iter()
@@ -104,7 +129,7 @@ pub fn erase(session: &Session, erasure: &Erasure) -> Result<(), Failure> {
     } else {
         "Not shredded: run `erase --shred` to make older ciphertext useless too."
     }));
-    session.report(&receipt, lines)
+    lines
 }
 
 fn show(session: &Session, document: &SourceDocument) -> Result<(), Failure> {

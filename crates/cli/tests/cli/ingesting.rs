@@ -48,3 +48,21 @@ fn a_dry_run_shows_the_text_and_makes_no_vault() {
     assert!(ended.err.starts_with("Skipped notes/photo.png"), "{}", ended.err);
     assert!(!site.path("vault").exists());
 }
+
+#[test]
+fn what_is_gone_from_a_folder_is_reported_and_erased_only_on_request() {
+    let site = Site::small();
+    let row = |id: &str| format!("{}\n", json!({ "id": id, "text": "A buoy drifts." }));
+    site.write("notes/log.txt", "The lighthouse is red.");
+    site.write("notes/rows.jsonl", row("one") + &row("two"));
+    site.write("notes-old/log.txt", "The lighthouse was white.");
+    site.ok(&["ingest", "notes", "notes-old"]);
+
+    std::fs::remove_file(site.path("notes/log.txt")).unwrap();
+    site.write("notes/rows.jsonl", row("one"));
+    assert!(site.ok(&["ingest", "./notes"]).contains("still in the vault: 2 documents"));
+    assert_eq!(site.counts()[0], 4);
+    assert!(site.ok(&["ingest", "notes", "--prune"]).contains("Documents removed (2)"));
+    let paths = ["notes-old/log.txt", "notes/rows.jsonl#one"];
+    assert_eq!(column(&site.json(&["documents"]), "path"), paths);
+}

@@ -17,6 +17,16 @@ fn limits_and_memory_change_and_the_contents_do_not() {
 }
 
 #[test]
+fn lower_limits_make_every_query_cheaper() {
+    let site = Site::clinic();
+    let first_round = || site.json(&["status"])["shape"]["rounds"][0]["blocks"].clone();
+    site.ok(&["configure", "--top-k", "40"]);
+    assert_eq!(first_round(), 243);
+    site.ok(&["configure", "--top-k", "10"]);
+    assert_eq!(first_round(), 63);
+}
+
+#[test]
 fn the_store_may_lie_elsewhere_and_its_absence_is_an_outage() {
     let site = Site::new();
     site.ok(&["init", "--store", "disk", "--capacity", "512"]);

@@ -29,7 +29,7 @@ She bakes the rye and orders part TF-90.
 
 fn document(id: &str, title: Option<&str>, text: &str, format: Format) -> SourceDocument {
     let (id, path, title) = (id.to_owned(), format!("{id}.txt"), title.map(str::to_owned));
-    SourceDocument { id, path, title, text: text.to_owned(), format }
+    SourceDocument { id, path, file: None, title, text: text.to_owned(), format }
 }
 
 /// Also checks what holds of every extraction.

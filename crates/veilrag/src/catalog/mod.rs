@@ -64,6 +64,8 @@ pub(crate) struct Catalog {
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct DocumentRow {
     pub(crate) id: String,
+    /// The full path that it was last read from.
+    pub(crate) file: Option<String>,
     /// Of its text, to tell whether it has changed.
     pub(crate) digest: Digest,
     pub(crate) labels: Vec<String>,
@@ -207,7 +209,14 @@ fn present<T>(rows: &[Option<T>]) -> impl Iterator<Item = (u32, &T)> {
 
 impl DocumentRow {
     pub(crate) fn new(id: &str, digest: Digest) -> Self {
-        Self { id: id.to_owned(), digest, labels: Vec::new(), date: None, derived_from: Vec::new() }
+        Self {
+            id: id.to_owned(),
+            file: None,
+            digest,
+            labels: Vec::new(),
+            date: None,
+            derived_from: Vec::new(),
+        }
     }
 }
 

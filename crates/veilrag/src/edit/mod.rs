@@ -54,6 +54,8 @@ pub(crate) struct Passage {
 impl Vault {
     pub(crate) fn edit(&mut self) -> Result<Edit<'_>, Error> {
         self.check_usable()?;
+        // An edit that finds nothing to do makes no transaction, and must not be stale either.
+        self.blocks.check_current()?;
         Ok(Edit {
             settings: self.catalog.settings,
             embedding: self.catalog.embedding.clone(),

@@ -64,7 +64,7 @@ impl Edit<'_> {
         Ok(())
     }
 
-    /// Makes the edit durable. If it fails, the vault is as it was.
+    /// Makes the edit durable, whole or not at all.
     pub(crate) fn commit(mut self) -> Result<Outcome, Error> {
         self.remove_orphans()?;
         self.load_mentions(|edit, table, row, draft| {

@@ -126,6 +126,7 @@ pub fn document(id: &str, text: &str) -> SourceDocument {
     SourceDocument {
         id: id.to_owned(),
         path,
+        file: None,
         title: None,
         text: text.to_owned(),
         format: Format::Plain,
