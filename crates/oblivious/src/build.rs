@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use veilrag_crypto::{Secret, Stream};
 
@@ -50,11 +49,7 @@ impl Builder {
             source(block, &mut contents);
             oram.contents.insert(block, contents.into());
         }
-        // A new layout has each bucket in the cell of its own number.
-        out.cells = geometry.buckets_of(subtrees).collect();
-        out.bytes.resize(out.cells.len() * geometry.bucket_bytes(), 0);
-        let buckets = out.bytes.par_chunks_exact_mut(geometry.bucket_bytes()).zip(&out.cells);
-        buckets.for_each(|(sealed, &id)| oram.seal_bucket(id, sealed, source));
+        oram.seal_buckets(&geometry.buckets_of(subtrees).collect::<Vec<_>>(), source, out);
     }
 
     /// The ORAM, once every subtree is sealed.

@@ -9,7 +9,7 @@ use veilrag_crypto::{Forged, Stream};
 use crate::keys::WriteKeys;
 use crate::layout::Layout;
 use crate::plan::Probe;
-use crate::{BlockId, Fetch, Geometry};
+use crate::{BlockId, BlockSource, Fetch, Geometry};
 
 /// A thread verifies at least this many groups, which outweighs the cost of waking it.
 const GROUPS_PER_TASK: usize = 60;
@@ -27,7 +27,6 @@ pub struct Oram {
 
 /// Sealed buckets for the store.
 #[derive(Default)]
-#[must_use = "the cells must be written"]
 pub struct Cells {
     /// Where each goes.
     pub cells: Vec<u32>,
@@ -119,15 +118,11 @@ impl Oram {
     }
 
     /// Ends the eviction: refills, shuffles and seals the drained buckets under a fresh key.
-    pub fn refill(&mut self, stream: &mut Stream) -> Cells {
+    /// The buffers of `out` are reused, since fresh memory costs more than sealing does.
+    pub fn refill(&mut self, stream: &mut Stream, out: &mut Cells) {
         let buckets = self.advance(stream);
-        let bucket_bytes = self.geometry().bucket_bytes();
-        let mut bytes = vec![0; buckets.len() * bucket_bytes];
-        bytes.par_chunks_exact_mut(bucket_bytes).zip(&buckets).for_each(|(sealed, &id)| {
-            self.seal_bucket(id, sealed, |block, out| out.copy_from_slice(self.block(block)));
-        });
+        self.seal_buckets(&buckets, &|block, out| out.copy_from_slice(self.block(block)), out);
         self.forget(&buckets);
-        Cells { cells: self.cells_of(buckets), bytes }
     }
 
     /// Repeats a [`Oram::read`] from its stream, given what its blocks held at the commit.
@@ -186,8 +181,16 @@ impl Oram {
         self.contents.len()
     }
 
-    /// Seals every slot of a bucket, with `fill` giving the contents of its blocks.
-    pub(crate) fn seal_bucket(&self, id: u32, out: &mut [u8], fill: impl Fn(BlockId, &mut [u8])) {
+    /// Seals every slot of the buckets `ids`, with `source` giving the contents of their blocks.
+    pub(crate) fn seal_buckets(&self, ids: &[u32], source: &BlockSource<'_>, out: &mut Cells) {
+        let bucket_bytes = self.geometry().bucket_bytes();
+        out.cells = self.cells_of(ids.iter().copied());
+        out.bytes.resize(ids.len() * bucket_bytes, 0);
+        let buckets = out.bytes.par_chunks_exact_mut(bucket_bytes).zip(ids);
+        buckets.for_each(|(sealed, &id)| self.seal_bucket(id, sealed, source));
+    }
+
+    fn seal_bucket(&self, id: u32, out: &mut [u8], source: &BlockSource<'_>) {
         let (geometry, bucket) = (self.geometry(), &self.layout.buckets[id as usize]);
         let key = self.keys.of(bucket.write, id);
         let mut blocks = bucket.blocks().peekable();
@@ -195,7 +198,7 @@ impl Oram {
         for (slot, sealed) in (0..).zip(out.chunks_exact_mut(geometry.slot_bytes())) {
             contents.fill(0);
             if let Some((_, block)) = blocks.next_if(|&(real, _)| real == slot) {
-                fill(block, &mut contents);
+                source(block, &mut contents);
             }
             key.seal(slot, &contents, sealed);
         }

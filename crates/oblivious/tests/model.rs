@@ -73,7 +73,9 @@ fn build(geometry: Geometry, stream: &mut Stream) -> (Oram, Server) {
 fn evict(oram: &mut Oram, server: &mut Server, stream: &mut Stream) {
     let fetch = oram.drain(stream);
     oram.absorb(&fetch, &mut server.answer(&fetch)).unwrap();
-    server.write(&oram.refill(stream));
+    let mut cells = Cells::default();
+    oram.refill(stream, &mut cells);
+    server.write(&cells);
 }
 
 fn snapshot(oram: &Oram) -> Vec<u8> {

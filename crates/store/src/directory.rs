@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use crate::mapping::Mapping;
+use crate::mapping::{Mapping, start_writeback};
 use crate::{Area, Error, Gather, Put, Store};
 
 /// A store in a folder.
@@ -101,7 +101,9 @@ impl Store for DirectoryStore {
                 put.area.runs(put.cells).try_for_each(|(offset, range)| {
                     open.file.seek(SeekFrom::Start(offset as u64))?;
                     open.file.write_all(&put.bytes[range])
-                })
+                })?;
+                start_writeback(&open.file);
+                Ok(())
             })
         })
     }

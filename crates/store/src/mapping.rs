@@ -74,6 +74,23 @@ impl Mapping {
     }
 }
 
+/// Has the system start writing the file's changed pages, so that a later sync waits for less.
+/// It promises nothing, and the sync reports any failure.
+pub(crate) fn start_writeback(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: it takes no pointer, and the descriptor stays open throughout.
+    unsafe {
+        libc::sync_file_range(
+            std::os::fd::AsRawFd::as_raw_fd(file),
+            0,
+            0,
+            libc::SYNC_FILE_RANGE_WRITE,
+        );
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = file;
+}
+
 /// Stops early once the mapping is dropped.
 fn warm(map: &Weak<MmapRaw>, length: usize) {
     for offset in (0..length).step_by(HINT_BYTES) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use veilrag_crypto::{Label, Secret, Stream};
-use veilrag_oblivious::{BlockId, Fetch, Geometry};
+use veilrag_oblivious::{BlockId, Cells, Fetch, Geometry};
 use veilrag_store::Gather;
 
 use crate::epoch::Epoch;
@@ -21,6 +21,8 @@ pub(crate) struct Engine {
     pub(crate) epoch: Epoch,
     pub(crate) state: State,
     pub(crate) pacer: Pacer,
+    /// For each tree, a buffer for its evictions.
+    refills: Vec<Cells>,
 }
 
 /// A transaction under way.
@@ -33,6 +35,16 @@ pub(crate) struct Underway {
 }
 
 impl Engine {
+    pub(crate) fn new(
+        environment: Environment,
+        anchor: AnchorState,
+        epoch: Epoch,
+        state: State,
+    ) -> Self {
+        let pacer = Pacer::new(environment.clock.clone());
+        Self { environment, anchor, epoch, state, pacer, refills: Vec::new() }
+    }
+
     /// Stores the anchor again as `change` leaves it. Success shows that no other engine has
     /// moved it, and stops any that tries later.
     pub(crate) fn move_anchor(
@@ -101,8 +113,10 @@ impl Engine {
         let drains = self.state.orams.iter_mut().map(|oram| oram.drain(&mut stream));
         let drains: Vec<_> = drains.enumerate().collect();
         self.exchange(&drains).map_err(|error| self.blame(error))?;
-        let refills = self.state.orams.iter_mut().map(|oram| oram.refill(&mut stream));
-        let refills: Vec<_> = refills.collect();
+        self.refills.resize_with(self.state.orams.len(), Cells::default);
+        for (oram, cells) in self.state.orams.iter_mut().zip(&mut self.refills) {
+            oram.refill(&mut stream, cells);
+        }
 
         let (epoch, generation) = (&self.epoch, self.anchor.generation + 1);
         let next = AnchorState { generation, head: side_stream.write_id(), ..self.anchor.clone() };
@@ -117,7 +131,8 @@ impl Engine {
                 (&epoch.journal.area, epoch.journal.seal(&key, position as u32 - 1, message))
             }
         };
-        let mut puts: Vec<_> = epoch.trees.iter().zip(&refills).map(|(a, c)| put(a, c)).collect();
+        let mut puts: Vec<_> =
+            epoch.trees.iter().zip(&self.refills).map(|(a, c)| put(a, c)).collect();
         puts.push(put(area, &record));
         for put in &puts {
             self.pacer.allow_cipher(put.cells.len() * put.area.cell_slots, put.bytes.len());

@@ -13,7 +13,6 @@ use veilrag_store::Store;
 use crate::engine::{Engine, fresh_anchor, windows};
 use crate::epoch::{Epoch, fingerprint, vault_prefix};
 use crate::journal::State;
-use crate::pace::Pacer;
 use crate::sealed::put;
 use crate::shuffle::Shuffle;
 use crate::{AnchorState, BlockSink, Environment, Error, Progress, Resident, Shape};
@@ -58,8 +57,7 @@ pub(crate) fn create(
     let (epoch, state) =
         Writer::new(&environment, feed, root, &anchor, blueprint, progress).write(&seed)?;
     environment.anchor.swap(&anchor)?;
-    let pacer = Pacer::new(environment.clock.clone());
-    Ok(Engine { environment, anchor, epoch, state, pacer })
+    Ok(Engine::new(environment, anchor, epoch, state))
 }
 
 /// Replaces the engine's epoch with one under `root`.

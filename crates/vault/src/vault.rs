@@ -9,7 +9,6 @@ use veilrag_oblivious::BlockId;
 use crate::engine::{Engine, Underway};
 use crate::epoch::Epoch;
 use crate::journal::{ChangePart, State};
-use crate::pace::Pacer;
 use crate::shape::CHANGE_BYTES;
 use crate::{AnchorError, Blueprint, Environment, Error, Feed, Progress, Resident, Shape, rebuild};
 
@@ -78,8 +77,7 @@ impl Vault {
         let base = epoch.load_resident(store).map_err(blame)?;
         let state = State::load(store, &epoch, &anchor).map_err(blame)?;
         let resident = Resident { base, changes: state.changes[..state.complete].to_vec() };
-        let pacer = Pacer::new(environment.clock.clone());
-        let mut engine = Engine { environment, anchor, epoch, state, pacer };
+        let mut engine = Engine::new(environment, anchor, epoch, state);
         if engine.anchor.open {
             let shape = &engine.epoch.shape.clone();
             let unchanged = Blueprint { shape, resident: &resident, edit: &|_, _, _| () };
