@@ -117,6 +117,13 @@ pub struct Fragment {
     pub created_at: Option<i64>,
 }
 
+impl Fragment {
+    /// Its sources, then its further ones.
+    pub fn all_sources(&self) -> impl Iterator<Item = ChunkId> {
+        self.sources.iter().chain(&self.further_sources).copied()
+    }
+}
+
 /// An embedding of unit length, in half precision.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Vector(Box<[f16]>);

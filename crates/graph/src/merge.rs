@@ -17,16 +17,13 @@ const EXTRACTED_BYTES: usize = 480;
 
 /// Adds `new` to a record's imported fragments.
 ///
-/// A fragment with all the sources of another is a later version of it, and takes its place.
+/// A fragment with all the sources of another, and more, is a later version of it, and only that
+/// one is kept. Of two with the same sources the first stays, since it may have been edited.
 pub fn add_imported(fragments: &mut Vec<Fragment>, new: Fragment) {
-    if !fragments.is_empty() {
-        let sources: FxHashSet<_> = new.sources.iter().chain(&new.further_sources).collect();
-        fragments.retain(|old| {
-            let is_covered =
-                old.sources.iter().chain(&old.further_sources).all(|id| sources.contains(id));
-            !is_covered || old.sources.is_empty() != sources.is_empty()
-        });
+    if fragments.iter().any(|old| *old == new || covers(old, &new)) {
+        return;
     }
+    fragments.retain(|old| !covers(&new, old));
     fragments.push(new);
     sort_imported(fragments);
 }
@@ -57,6 +54,11 @@ pub fn merge(subject: Subject, imported: &[Fragment], extracted: &[(&str, &str)]
         imported_weight: imported.iter().fold(0.0, |sum, fragment| sum + fragment.weight),
         created_at: imported.iter().filter_map(|fragment| fragment.created_at).min(),
     }
+}
+
+fn covers(wider: &Fragment, narrower: &Fragment) -> bool {
+    let sources: FxHashSet<_> = wider.all_sources().collect();
+    !narrower.sources.is_empty() && narrower.all_sources().all(|chunk| sources.contains(&chunk))
 }
 
 fn describe(imported: &[Fragment], extracted: &[(&str, &str)]) -> String {
@@ -122,7 +124,10 @@ mod tests {
     #[test]
     fn a_later_import_of_the_same_sources_replaces_the_earlier() {
         let (old, new) = (imported(&[1], "t", "old"), imported(&[1, 2], "t", "new"));
-        assert_eq!(arrive(&[&old, &new, &new]), [new]);
+        assert_eq!(arrive(&[&old, &new, &new]), arrive(&[&new, &old]));
+        assert_eq!(arrive(&[&old, &new]), [new]);
+        let (one, two) = (imported(&[], "t", "one"), imported(&[], "t", "two"));
+        assert_eq!(arrive(&[&two, &one, &two]), [one, two]);
     }
 
     #[test]

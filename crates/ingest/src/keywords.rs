@@ -8,7 +8,7 @@ use crate::language::{Kind, Usage, find_mentions, sentences};
 const MAX_KEYWORDS: usize = 64;
 
 /// What a query searches the graph for.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Keywords {
     /// Names and key phrases, which find entities.
     pub low_level: Vec<String>,

@@ -108,6 +108,9 @@ impl Engine {
         let Underway { entry, mut stream, mut side_stream } = work;
         let message = self.state.entry(&self.epoch, &self.anchor.head, &entry);
         self.pacer.allow_cipher(0, message.len());
+        // The caller is putting its answer together meanwhile, perhaps on the same core.
+        self.pacer
+            .allow_micros(self.epoch.shape.rounds.last().map_or(0, |round| round.think_micros));
         self.state.note(&entry.change);
 
         let drains = self.state.orams.iter_mut().map(|oram| oram.drain(&mut stream));

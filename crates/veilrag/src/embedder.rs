@@ -10,10 +10,9 @@ use crate::{Embedding, Error, Model, Options};
 /// Texts between two reports of progress, and two looks at the interrupt.
 const BATCH_TEXTS: usize = 64;
 
-#[derive(Clone)]
 pub(crate) struct LazyEmbedder {
     source: ModelSource,
-    loaded: Arc<Mutex<Option<Arc<dyn Embedder>>>>,
+    loaded: Mutex<Option<Arc<dyn Embedder>>>,
 }
 
 impl LazyEmbedder {
@@ -23,14 +22,7 @@ impl LazyEmbedder {
             Model::Folder(folder) => (ModelSource::Folder(folder.clone()), None),
             Model::Custom(embedder) => (ModelSource::Hub, Some(embedder.clone())),
         };
-        Self { source, loaded: Arc::new(Mutex::new(loaded)) }
-    }
-
-    /// Starts loading it and the token vocabulary. A failure shows again at the first use.
-    pub(crate) fn preload(&self) {
-        let this = self.clone();
-        std::thread::spawn(move || this.load().map(drop));
-        std::thread::spawn(|| veilrag_graph::count_tokens(""));
+        Self { source, loaded: Mutex::new(loaded) }
     }
 
     /// Its identity, which the default model has without being downloaded.

@@ -68,7 +68,10 @@ impl Vault {
             (ImportedVectors::Foreign, Some(dimension)) => Embedding::Foreign { dimension },
             _ => Embedding::Model(model),
         };
-        let embedding = self.adoptable(embedding)?;
+        let is_foreign_again = vectors == ImportedVectors::Foreign
+            && embedding == self.catalog.embedding
+            && !self.catalog.is_empty();
+        let embedding = if is_foreign_again { embedding } else { self.adoptable(embedding)? };
         match vectors {
             ImportedVectors::Kept => {}
             ImportedVectors::EmbeddedAgain => drop_vectors(&mut corpus),
@@ -84,7 +87,13 @@ impl Vault {
         let mut edit = self.edit()?;
         edit.embedding = embedding;
         let documents = put_documents(&mut edit, &corpus, metadata)?;
-        edit.add(corpus, &documents)?;
+        let is_known =
+            |&row: &u32| matches!(edit.catalog().documents.get(row as usize), Some(Some(_)));
+        if !is_foreign_again {
+            edit.add(corpus, &documents)?;
+        } else if !documents.iter().all(is_known) {
+            return Err(unknown_model("an earlier bundle's unknown model"));
+        }
         edit.commit()?;
         Ok(ImportReport { counts, vectors, dangling })
     }
@@ -94,10 +103,10 @@ impl Vault {
     pub(crate) fn adoptable(&self, offered: Embedding) -> Result<Embedding, Error> {
         match (&self.catalog.embedding, offered) {
             (_, offered) if self.catalog.is_empty() => Ok(offered),
-            (Embedding::Model(own), Embedding::Foreign { .. }) => Err(Error::OtherEmbedder {
-                vault: own.name.clone(),
-                offered: "the bundle's unknown model".to_owned(),
-            }),
+            (Embedding::Model(own), Embedding::Foreign { .. }) => Err(unknown_model(&own.name)),
+            (_, Embedding::Foreign { .. }) => {
+                Err(unknown_model("an earlier bundle's unknown model"))
+            }
             (own, _) => self.embedder.matching(own).map(|_| own.clone()),
         }
     }
@@ -123,6 +132,13 @@ impl Vault {
         cosines.sort_by(f32::total_cmp);
         Ok(cosines.get(cosines.len() / 2).is_some_and(|&median| median >= SAME_MODEL_COSINE))
     }
+}
+
+fn unknown_model(vault: &str) -> Error {
+    Error::BadRequest(format!(
+        "this vault's vectors are from {vault}, and the bundle's cannot be shown to be from the \
+         same; import it into a new vault"
+    ))
 }
 
 fn spread<T>(items: &[T]) -> impl Iterator<Item = &T> {

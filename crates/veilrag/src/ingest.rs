@@ -19,8 +19,8 @@ const BATCH_BYTES: usize = 128 << 10;
 /// What is known of documents beside their text.
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
-    /// Such as a patient's or a matter's number, to erase by. With none, a document that the
-    /// vault has keeps its own.
+    /// Such as a patient's or a matter's number, to erase by. They add to those that a document
+    /// has, so that no later ingest hides it from an erasure.
     pub labels: Vec<String>,
     /// With none, a document that the vault has keeps its own.
     pub date: Option<Date>,
@@ -59,6 +59,14 @@ impl Vault {
         let sources = metadata.source_rows(catalog)?;
         let known: FxHashMap<_, _> =
             catalog.live_documents().map(|(row, known)| (&known.id, row)).collect();
+        let is_note =
+            |id| known.get(id).is_some_and(|&row| !catalog.document(row).derived_from.is_empty());
+        if let Some(document) =
+            documents.iter().find(|document| sources.is_empty() && is_note(&document.id))
+        {
+            let mend = "give the document an id of its own, or erase the note";
+            return Err(Error::Conflict { kind: "the note", name: document.id.clone(), mend });
+        }
         let plan = |document: &'a SourceDocument| -> Planned<'a> {
             let SourceDocument { id, file, title, text, format, .. } = document;
             let digest = catalog.digest(&encode(&(title, text, *format == Format::Markdown)));
@@ -101,8 +109,8 @@ impl Vault {
         Ok(report)
     }
 
-    /// The ids of documents that were once read from `paths`, or from within them, and are not
-    /// among the `documents` that those hold now.
+    /// The ids of documents that were once read from `paths`, or from within them, and whose file
+    /// is gone or no longer has them among its `documents`. A file that was skipped is not gone.
     pub fn vanished(
         &self,
         paths: &[PathBuf],
@@ -116,10 +124,21 @@ impl Vault {
         let is_within = |file: &String| {
             Path::new(file).ancestors().any(|part| roots.contains(&*part.to_string_lossy()))
         };
+        let files = documents.iter().filter_map(|document| document.file.as_deref());
+        let read: FxHashSet<_> = files.collect();
+        let is_accounted_for = |file: &&String| {
+            read.contains(Path::new(file)) || matches!(Path::new(file).try_exists(), Ok(false))
+        };
         let present: FxHashSet<_> = documents.iter().map(|document| &document.id).collect();
         let known = self.catalog.live_documents().map(|(_, known)| known);
         let gone = known.filter(|known| {
-            !present.contains(&known.id) && known.file.as_ref().is_some_and(is_within)
+            !present.contains(&known.id)
+                && known
+                    .file
+                    .as_ref()
+                    .filter(|file| is_within(file))
+                    .filter(is_accounted_for)
+                    .is_some()
         });
         Ok(gone.map(|known| known.id.clone()).collect())
     }
@@ -182,7 +201,7 @@ impl Metadata {
         Ok(chunks.into_iter().filter_map(|row| catalog.chunk(row).document).collect())
     }
 
-    /// Fills in a document's row, keeping from the `old` one whatever is not given.
+    /// Fills in a document's row, keeping the labels, the sources and any date of the `old` one.
     pub(crate) fn describe(
         &self,
         mut new: DocumentRow,
@@ -190,14 +209,11 @@ impl Metadata {
         sources: &BTreeSet<DocumentId>,
     ) -> DocumentRow {
         let mut seen = FxHashSet::default();
-        let labels =
-            self.labels.iter().map(|label| label.trim()).filter(|&label| seen.insert(label));
+        let labels = old.iter().flat_map(|old| &old.labels).chain(&self.labels);
+        let labels = labels.map(|label| label.trim()).filter(|&label| seen.insert(label));
         (new.labels, new.date) = (labels.map(str::to_owned).collect(), self.date);
         let mut sources = sources.clone();
         if let Some(old) = old {
-            if new.labels.is_empty() {
-                new.labels.clone_from(&old.labels);
-            }
             new.date = new.date.or(old.date);
             sources.extend(&old.derived_from);
         }

@@ -8,15 +8,16 @@ use veilrag_models::Embedder;
 use veilrag_store::Store;
 use zeroize::Zeroizing;
 
-use crate::Error;
+use crate::{Error, Query};
 
 /// How this process uses a vault.
 #[derive(Clone, Default)]
 pub struct Options {
     /// Where the embedder comes from.
     pub model: Model,
-    /// Start loading the embedder while the vault opens, because a text query will follow.
-    pub preload: bool,
+    /// Queries that will follow. They are embedded before the vault opens, so that the store
+    /// cannot tell a question's length from the wait before its first round.
+    pub upcoming: Vec<Query>,
     /// The passphrase, if the vault has one or is to be made with one.
     pub passphrase: Option<Zeroizing<String>>,
     /// Puts something of the caller's, such as an observer, in front of the store.

@@ -44,6 +44,15 @@ impl Vault {
         Ok(self.blocks.rebuild(&self.root, &blueprint, &self.options.progress("writing"))?)
     }
 
+    /// The catalog as a rebuild would store it. Its centres owe nothing to erased vectors.
+    pub(crate) fn encode_afresh(&mut self) -> Result<Vec<u8>, Error> {
+        let fresh = self.reindex(&vec![None; Space::of(&self.catalog, VECTORS).end()])?;
+        let in_use = std::mem::replace(&mut self.catalog.indexes, fresh);
+        let encoded = encode(&self.catalog);
+        self.catalog.indexes = in_use;
+        Ok(encoded)
+    }
+
     /// Indexes all the vectors about their present centres, in two passes and little memory.
     fn reindex(&mut self, overlay: &Overlay<'_>) -> Result<Indexes, Error> {
         let mut centres = GRAPH_TABLES.map(|_| Centre::new(self.catalog.embedding.dimension()));

@@ -49,7 +49,8 @@ impl Vault {
     }
 
     /// Merges the entities `names`, with their relations, into `target`. If that is a new name,
-    /// merging one entity renames it.
+    /// merging one entity renames it. An erasure does not undo a merge: `target` keeps its name
+    /// while any merged entity has a source left.
     pub fn merge_entities(&mut self, names: &[&str], target: &str) -> Result<(), Error> {
         self.check_record(&Subject::Entity(target.to_owned()), &RecordFields::default())?;
         let mut edit = self.edit()?;
@@ -65,8 +66,8 @@ impl Vault {
             (Subject::Entity(_), Some(_)) => {
                 "only a relation has a weight; leave it out".to_owned()
             }
-            (_, Some(weight)) if !weight.is_finite() => {
-                "a weight must be a finite number".to_owned()
+            (_, Some(weight)) if !(weight as f32).is_finite() => {
+                "a weight must be a finite number between -3e38 and 3e38".to_owned()
             }
             _ => return self.embedder.matching(&self.catalog.embedding).map(drop),
         };

@@ -11,6 +11,7 @@ use crate::blocks::encode;
 use crate::catalog::Catalog;
 use crate::embedder::LazyEmbedder;
 use crate::home::Home;
+use crate::search::Foreseen;
 use crate::{Embedding, Error, Event, Options, Settings};
 
 /// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
@@ -23,6 +24,7 @@ pub struct Vault {
     pub(crate) catalog: Catalog,
     pub(crate) root: Secret,
     pub(crate) embedder: LazyEmbedder,
+    pub(crate) foreseen: Foreseen,
     pub(crate) options: Options,
     pub(crate) entropy: Stream,
     /// Keys this session's nudges of query vectors.
@@ -89,16 +91,14 @@ impl Vault {
         options: Options,
     ) -> Result<Self, Error> {
         let embedder = LazyEmbedder::new(&options.model);
-        if options.preload {
-            embedder.preload();
-        }
+        let foreseen = Foreseen::new(&embedder, &options)?;
         let (seed, told) = (environment.entropy.secret(), Once::new());
         let recovering = |done, total| {
             told.call_once(|| options.tell(Event::Recovering));
             options.progress("recovering")(done, total);
         };
         let (blocks, resident) = veilrag_vault::Vault::open(environment, &root, &recovering)?;
-        Ok(Self::assemble(blocks, &resident, root, &seed, embedder, options))
+        Ok(Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options) })
     }
 
     /// Waits for the last query's eviction and commit, and reports any failure of them.
@@ -154,6 +154,7 @@ impl Vault {
             options,
             entropy,
             session_key,
+            foreseen: Foreseen::default(),
             spent: false,
             home: None,
         }

@@ -3,14 +3,17 @@
 mod support;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use support::{Graph, World};
 use veilrag::parts::crypto::{Secret, Stream, sha256};
 use veilrag::parts::store::{Access, Operation, Request};
 use veilrag::parts::vault::{Clock, MemoryAnchor};
-use veilrag::{Limits, Mode, Query, RecordFields, Retrieved, Settings, Subject, Vault};
+use veilrag::{
+    Embedder, EmbedderId, Limits, Mode, Model, Options, Query, RecordFields, Retrieved, Settings,
+    Subject, Vault,
+};
 
 const ENTITIES: u32 = 1500;
 const SPOKES: u32 = 600;
@@ -264,4 +267,40 @@ fn every_query_makes_two_rounds_one_eviction_and_one_commit_with_a_journal_of_pu
     for (count, &size) in (1..).zip(&commit_sizes) {
         assert_eq!(size, commit_sizes[if count % period == 0 { period - 1 } else { 0 }]);
     }
+}
+
+#[test]
+fn an_upcoming_question_is_embedded_before_the_store_sees_anything() {
+    /// Notes how many requests the store has seen, each time that it runs.
+    struct Watched(Arc<World>, Arc<support::WordEmbedder>, Mutex<Vec<usize>>);
+    impl Embedder for Watched {
+        fn id(&self) -> &EmbedderId {
+            self.1.id()
+        }
+        fn window(&self) -> usize {
+            self.1.window()
+        }
+        fn count_tokens(&self, text: &str) -> usize {
+            self.1.count_tokens(text)
+        }
+        fn embed(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, veilrag::parts::models::Error> {
+            self.2.lock().unwrap().push(self.0.seen.lock().unwrap().len());
+            self.1.embed(texts)
+        }
+    }
+    let world = Arc::new(World::default());
+    world.create(support::small()).close().unwrap();
+    world.take_seen();
+    let watched = Arc::new(Watched(world.clone(), support::embedder(), Mutex::default()));
+    let upcoming = vec![Query::new("short"), Query::new("long ".repeat(200))];
+    let options = Options {
+        model: Model::Custom(watched.clone()),
+        upcoming: upcoming.clone(),
+        ..Options::default()
+    };
+    let mut vault = Vault::open_in(world.environment(), World::root(), options).unwrap();
+    for query in &upcoming {
+        vault.query(query).unwrap();
+    }
+    assert_eq!(*watched.2.lock().unwrap(), [0, 0]);
 }

@@ -4,7 +4,7 @@ mod support;
 
 use std::collections::BTreeMap;
 
-use support::{Graph, World, contents, document, ingest, small};
+use support::{Graph, World, contents, describing, document, entity, erase, ingest, small};
 use veilrag::parts::crypto::{Secret, Stream};
 use veilrag::parts::graph::Chunk;
 use veilrag::parts::store::Operation;
@@ -25,24 +25,9 @@ fn random_text(random: &mut Stream) -> String {
     (0..length).map(sentence).collect()
 }
 
-fn erase(vault: &mut Vault, ids: &[&str]) -> Result<veilrag::Receipt, Error> {
-    vault.erase(&Erasure {
-        documents: ids.iter().map(|&id| id.to_owned()).collect(),
-        ..Erasure::default()
-    })
-}
-
 fn mentions(vault: &mut Vault, word: &str) -> Vec<String> {
     let holds = |(name, text): &(String, String)| name.contains(word) || text.contains(word);
     contents(vault).into_iter().filter(holds).map(|(name, _)| name).collect()
-}
-
-fn entity(name: &str) -> Subject {
-    Subject::Entity(name.to_owned())
-}
-
-fn describing(description: &str) -> RecordFields {
-    RecordFields { description: Some(description.to_owned()), ..RecordFields::default() }
 }
 
 #[test]

@@ -48,7 +48,7 @@ pub fn ingest(
     prune: bool,
     metadata: &Metadata,
 ) -> Result<(), Failure> {
-    let documents = read(session, paths)?;
+    let documents = read(session, paths, prune)?;
     let (report, vanished, receipt, counts) =
         session.with_vault_from(Vault::open_or_create, |vault| {
             let report = vault.ingest(&documents, metadata)?;
@@ -78,7 +78,7 @@ pub fn ingest(
 }
 
 pub fn preview(session: &Session, paths: &[PathBuf]) -> Result<(), Failure> {
-    read(session, paths)?.iter().try_for_each(|document| show(session, document))
+    read(session, paths, false)?.iter().try_for_each(|document| show(session, document))
 }
 
 pub fn note(session: &Session, id: &str, text: &str, metadata: &Metadata) -> Result<(), Failure> {
@@ -91,12 +91,16 @@ pub fn erase(session: &Session, erasure: &Erasure) -> Result<(), Failure> {
     session.report(&receipt, itemise(&receipt))
 }
 
-fn read(session: &Session, paths: &[PathBuf]) -> Result<Vec<SourceDocument>, Failure> {
+fn read(
+    session: &Session,
+    paths: &[PathBuf],
+    may_be_empty: bool,
+) -> Result<Vec<SourceDocument>, Failure> {
     let Documents { documents, skipped } = read_documents(paths).map_err(veilrag::Error::from)?;
     for skipped in skipped {
         session.warn(&format!("Skipped {}: {}.", skipped.path.display(), skipped.reason));
     }
-    if documents.is_empty() {
+    if documents.is_empty() && !may_be_empty {
         let fault = "there is nothing to ingest there; give text, Markdown or JSON Lines files";
         return Err(veilrag::Error::BadRequest(fault.to_owned()).into());
     }

@@ -14,10 +14,8 @@ pub fn run(session: &Session, arguments: &QueryArguments) -> Result<(), Failure>
     if let Some(path) = &arguments.batch {
         return batch(session, path, arguments);
     }
-    let open =
-        |directory: &Path, options| Vault::open(directory, Options { preload: true, ..options });
-    session.with_vault_from(open, |vault| {
-        let question = Query::new(arguments.text.clone().unwrap_or_default());
+    let question = Query::new(arguments.text.clone().unwrap_or_default());
+    session.with_vault_from(open_for(vec![question.clone()]), |vault| {
         let answer = vault.query(&as_asked(question, arguments, vault))?;
         if session.json {
             session.print_json(&answer.data())
@@ -29,7 +27,8 @@ pub fn run(session: &Session, arguments: &QueryArguments) -> Result<(), Failure>
 
 fn batch(session: &Session, path: &Path, arguments: &QueryArguments) -> Result<(), Failure> {
     let rows = read_queries(path).map_err(veilrag::Error::from)?;
-    session.with_vault(|vault| {
+    let texts = rows.iter().filter(|row| row.vectors.is_none()).cloned().map(Query::from);
+    session.with_vault_from(open_for(texts.collect()), |vault| {
         let queries = rows.into_iter().map(|row| (row.id.clone(), as_asked(row.into(), arguments, vault)));
         let queries: Vec<_> = queries.collect();
         for (id, query) in &queries {
@@ -52,6 +51,12 @@ fn batch(session: &Session, path: &Path, arguments: &QueryArguments) -> Result<(
         }
         Ok(())
     })
+}
+
+fn open_for(upcoming: Vec<Query>) -> impl Fn(&Path, Options) -> Result<Vault, veilrag::Error> {
+    move |directory, options| {
+        Vault::open(directory, Options { upcoming: upcoming.clone(), ..options })
+    }
 }
 
 fn as_asked(query: Query, arguments: &QueryArguments, vault: &Vault) -> Query {

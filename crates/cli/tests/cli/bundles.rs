@@ -61,7 +61,7 @@ fn another_models_bundle_takes_vectors_until_it_is_embedded_again() {
     site.ok(&["configure", "--embed"]);
     assert!(site.ok(&["query", "Who sells herring?"]).contains("Westport sells herring."));
     site.refuses(&["query", "--batch", "bundle"], 1, "4 dimensions, and the vault has 384");
-    site.refuses(&["import", "bundle"], 1, "the bundle's unknown model");
+    site.refuses(&["import", "bundle"], 1, "import it into a new vault");
 }
 
 #[test]

@@ -56,13 +56,14 @@ fn what_is_gone_from_a_folder_is_reported_and_erased_only_on_request() {
     site.write("notes/log.txt", "The lighthouse is red.");
     site.write("notes/rows.jsonl", row("one") + &row("two"));
     site.write("notes-old/log.txt", "The lighthouse was white.");
-    site.ok(&["ingest", "notes", "notes-old"]);
+    site.write("notes/.hidden.txt", "The keeper is shy.");
+    site.ok(&["ingest", "notes", "notes-old", "notes/.hidden.txt"]);
 
     std::fs::remove_file(site.path("notes/log.txt")).unwrap();
     site.write("notes/rows.jsonl", row("one"));
     assert!(site.ok(&["ingest", "./notes"]).contains("still in the vault: 2 documents"));
-    assert_eq!(site.counts()[0], 4);
+    assert_eq!(site.counts()[0], 5);
     assert!(site.ok(&["ingest", "notes", "--prune"]).contains("Documents removed (2)"));
-    let paths = ["notes-old/log.txt", "notes/rows.jsonl#one"];
+    let paths = ["notes-old/log.txt", "notes/.hidden.txt", "notes/rows.jsonl#one"];
     assert_eq!(column(&site.json(&["documents"]), "path"), paths);
 }

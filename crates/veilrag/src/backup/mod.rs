@@ -62,7 +62,7 @@ impl Vault {
         file.write_all(&[MAGIC, &FORMAT_VERSION.to_le_bytes()[..], &id].concat())
             .map_err(Error::file(path))?;
         let mut writer = FrameWriter::new(file, key.cipher(&id));
-        let resident = encode(&self.catalog);
+        let resident = self.encode_afresh()?;
         let shape = self.catalog.needs(resident.len()).rounded(Some(self.blocks.shape()));
         let mut written = write_padded(&mut writer, &encode(&shape), 0)
             .and_then(|()| write_padded(&mut writer, &resident, shape.resident_bytes));

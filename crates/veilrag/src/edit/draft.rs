@@ -81,15 +81,17 @@ impl Draft {
     }
 
     pub(super) fn links(&self) -> Vec<Link> {
+        // A chunk is linked once, and as an extracted source if it is one.
+        let may_repeat = self.imported.len() + usize::from(!self.extracted.is_empty()) > 1;
+        let mut seen: FxHashSet<_> =
+            self.extracted.iter().filter(|_| may_repeat).map(|link| link.chunk()).collect();
+        let mut is_new = |chunk: &&u32| !may_repeat || seen.insert(**chunk);
         let cited = self.imported.iter().flat_map(|fragment| &fragment.sources);
         let further = self.imported.iter().flat_map(|fragment| &fragment.further_sources);
-        let mut links: Vec<_> = cited.map(|&chunk| Link::imported(chunk)).collect();
+        let mut links: Vec<_> =
+            cited.filter(&mut is_new).map(|&chunk| Link::imported(chunk)).collect();
         links.extend(&self.extracted);
-        links.extend(further.map(|&chunk| Link::further(chunk)));
-        if self.imported.len() > 1 {
-            let mut seen = FxHashSet::default();
-            links.retain(|link| seen.insert(link.chunk()));
-        }
+        links.extend(further.filter(is_new).map(|&chunk| Link::further(chunk)));
         links
     }
 }

@@ -41,9 +41,14 @@ impl Edit<'_> {
 
     pub(crate) fn change(&mut self, subject: &Subject, fields: &RecordFields) -> Result<(), Error> {
         let (table, row) = self.require(subject)?;
-        let mut fragment = self.take_whole(&[(table, row)])?.remove(0);
-        fields.apply_to(&mut fragment);
-        self.draft(table, row).adopt(fragment);
+        let mut fields = fields.clone();
+        for mut fragment in self.take_whole(&[(table, row)])?.remove(0) {
+            fields.apply_to(&mut fragment);
+            self.draft(table, row).adopt(fragment);
+            // The first fragment says it all, so the others add nothing to what was given.
+            fields.description = fields.description.map(|_| String::new());
+            fields.weight = fields.weight.map(|_| 0.0);
+        }
         Ok(())
     }
 
@@ -73,10 +78,10 @@ impl Edit<'_> {
         let target_row = found.unwrap_or_else(|| self.new_draft(Table::Entities, subject, ends));
         let mut to_other = BTreeMap::new();
         let mut moves = Vec::new();
-        for ((table, row), fragment) in rows.into_iter().zip(fragments) {
+        for ((table, row), fragments) in rows.into_iter().zip(fragments) {
             let Draft { subject: Subject::Relation(a, b), ends, .. } = &self.drafts[table][&row]
             else {
-                moves.push((table, target_row, fragment));
+                moves.push((table, target_row, fragments));
                 continue;
             };
             // A relation among the merged entities would be a loop, and is dropped.
@@ -92,23 +97,27 @@ impl Edit<'_> {
                     self.new_draft(table, Subject::relation(target, &name), ends)
                 })
             });
-            moves.push((table, row, fragment));
+            moves.push((table, row, fragments));
         }
         self.load(moves.iter().map(|&(table, row, _)| (table, row)))?;
-        for (table, row, fragment) in moves {
-            self.draft(table, row).adopt(fragment);
+        for (table, row, fragments) in moves {
+            fragments.into_iter().for_each(|fragment| self.draft(table, row).adopt(fragment));
         }
         Ok(())
     }
 
-    /// Empties each record, and returns what it said as one fragment.
-    fn take_whole(&mut self, rows: &[(Table, u32)]) -> Result<Vec<Fragment>, Error> {
+    /// Empties each record. Returns what its sources said as one fragment, and then the fragments
+    /// that have no source, which no erasure may take.
+    fn take_whole(&mut self, rows: &[(Table, u32)]) -> Result<Vec<Vec<Fragment>>, Error> {
         self.load(rows.iter().copied())?;
         self.load_mentions(|_, _, _, _| true)?;
         let take = |&(table, row): &(Table, u32)| {
-            let fragment = self.flattened(table, row);
+            let draft = self.draft(table, row);
+            let unsourced: Vec<_> =
+                draft.imported.extract_if(.., |own| own.sources.is_empty()).collect();
+            let sourced = (!draft.is_gone()).then(|| self.flattened(table, row));
             self.draft(table, row).delete();
-            fragment
+            sourced.into_iter().chain(unsourced).collect()
         };
         Ok(rows.iter().map(take).collect())
     }

@@ -132,7 +132,9 @@ impl Edit<'_> {
         }
         let needs_vector = |text: &&RecordText| match &draft.stored {
             Some(stored) if !self.is_new_embedding() => {
-                is_retold && stored.embedded() != text.embedded()
+                // With no model, its vector may be one that it took from a source now erased.
+                let may_be_borrowed = matches!(self.embedding, Embedding::Foreign { .. });
+                is_retold && (may_be_borrowed || stored.embedded() != text.embedded())
             }
             _ => true,
         };

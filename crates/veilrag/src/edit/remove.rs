@@ -49,7 +49,7 @@ impl Edit<'_> {
             let draft = self.draft(table, row);
             draft.extracted.retain(|link| !is_removed(link));
             let cites_removed =
-                |fragment: &mut Fragment| all_sources(fragment).any(|id| removed.contains(&id));
+                |fragment: &mut Fragment| fragment.all_sources().any(|id| removed.contains(&id));
             let fragments: Vec<_> = draft.imported.extract_if(.., cites_removed).collect();
             draft.imported_changed |= !fragments.is_empty();
             tainted.extend(
@@ -93,7 +93,7 @@ impl Edit<'_> {
 
     /// The first few sources of `fragment` that have text.
     fn describing_chunks(&self, fragment: &Fragment) -> Vec<ChunkId> {
-        let with_text = all_sources(fragment).filter(|&row| self.chunk(row).document.is_some());
+        let with_text = fragment.all_sources().filter(|&row| self.chunk(row).document.is_some());
         with_text.take(SHOWN_FRAGMENTS).collect()
     }
 
@@ -118,13 +118,9 @@ impl Edit<'_> {
     }
 }
 
-fn all_sources(fragment: &Fragment) -> impl Iterator<Item = ChunkId> {
-    fragment.sources.iter().chain(&fragment.further_sources).copied()
-}
-
 /// Further sources move up into the places that are freed, and the weight falls in proportion.
 fn without(mut fragment: Fragment, removed: &FxHashSet<ChunkId>) -> Fragment {
-    let (cited, before) = (fragment.sources.len(), all_sources(&fragment).count());
+    let (cited, before) = (fragment.sources.len(), fragment.all_sources().count());
     fragment.sources.extend(mem::take(&mut fragment.further_sources));
     fragment.sources.retain(|chunk| !removed.contains(chunk));
     fragment.weight *= fragment.sources.len() as f64 / before as f64;

@@ -5,7 +5,7 @@ use veilrag_graph::{Cost, Counter, Limits, RecordText, Table};
 use super::{Draft, Passage};
 use crate::blocks::{ChunkBody, pack};
 
-/// A view keeps no more of a type or of keywords, which no token budget bounds.
+/// A view keeps no more of a type, of keywords or of headings, which are not cut to fit.
 const VIEW_LABEL_BYTES: usize = 2048;
 
 pub(crate) struct Rendered {
@@ -47,9 +47,11 @@ pub(super) fn record(
 
 pub(super) fn chunk(passage: Passage, path: &str, budget: u32, counter: &mut Counter) -> Rendered {
     let Passage { mut text, mentions } = passage;
+    let mut uncut = (text.headings.len() > VIEW_LABEL_BYTES).then(|| text.clone());
+    text.headings.truncate(text.headings.floor_char_boundary(VIEW_LABEL_BYTES));
     let cost = text.cost(path, counter);
-    let uncut = (cost.alone() > budget).then(|| text.clone());
-    if uncut.is_some() {
+    if cost.alone() > budget {
+        uncut.get_or_insert_with(|| text.clone());
         text.cut_to(path, budget);
     }
     let has_body = uncut.is_some() || !mentions.is_empty();

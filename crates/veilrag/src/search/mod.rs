@@ -2,16 +2,18 @@
 
 mod source;
 mod visible;
+mod worded;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use source::{Probes, VaultSource};
 use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens, retrieve};
-use veilrag_ingest::{BatchQuery, Keywords, keywords};
+use veilrag_ingest::{BatchQuery, Keywords};
 use visible::Visible;
+pub(crate) use worded::Foreseen;
 
-use crate::embedder::{checked, embed};
+use crate::embedder::checked;
 use crate::{Error, Vault};
 
 /// LightRAG's limit on a question, which also bounds its keywords here.
@@ -71,6 +73,26 @@ impl Query {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
     }
+
+    fn given_keywords(&self) -> Option<Keywords> {
+        self.keywords.clone().filter(|given| *given != Keywords::default())
+    }
+
+    fn check_text(&self) -> Result<(), Error> {
+        let words =
+            self.keywords.iter().flat_map(|all| all.low_level.iter().chain(&all.high_level));
+        let length = |text: &String| text.chars().take(MAX_QUESTION_CHARS + 1).count();
+        if length(&self.text).max(words.map(length).sum()) > MAX_QUESTION_CHARS {
+            let mend = format!(
+                "the question or its keywords pass {MAX_QUESTION_CHARS} characters; shorten them"
+            );
+            return Err(Error::BadRequest(mend));
+        }
+        if self.text.trim().is_empty() {
+            return Err(Error::BadRequest("the question is empty; ask something".to_owned()));
+        }
+        Ok(())
+    }
 }
 
 impl From<BatchQuery> for Query {
@@ -127,18 +149,7 @@ impl Vault {
                 return Err(Error::PastLimit { name, asked, limit });
             }
         }
-        let words =
-            query.keywords.iter().flat_map(|all| all.low_level.iter().chain(&all.high_level));
-        let length = |text: &String| text.chars().take(MAX_QUESTION_CHARS + 1).count();
-        if length(&query.text).max(words.map(length).sum()) > MAX_QUESTION_CHARS {
-            let mend = format!(
-                "the question or its keywords pass {MAX_QUESTION_CHARS} characters; shorten them"
-            );
-            return Err(Error::BadRequest(mend));
-        }
-        if query.text.trim().is_empty() {
-            return Err(Error::BadRequest("the question is empty; ask something".to_owned()));
-        }
+        query.check_text()?;
         // Loading the vocabulary here keeps it out of the first answer's time.
         count_tokens("");
         match &query.vectors {
@@ -149,7 +160,7 @@ impl Vault {
 
     fn probes(&self, query: &Query) -> Result<(Keywords, Probes), Error> {
         let question = query.text.trim();
-        let given = query.keywords.clone().filter(|given| *given != Keywords::default());
+        let given = query.given_keywords();
         let (keywords, vectors) = if let Some([asked, low, high]) = &query.vectors {
             // A level with no keywords has no meaningful vector, so the question stands in.
             let level = |words: &[String], vector| if words.is_empty() { asked } else { vector };
@@ -160,10 +171,7 @@ impl Vault {
                 || Keywords { low_level: vec![question.to_owned()], high_level: Vec::new() };
             (given.unwrap_or_else(whole), vectors.into_iter().collect::<Result<_, _>>()?)
         } else {
-            let keywords = given.unwrap_or_else(|| keywords(question));
-            let (low, high) = (keywords.low_level.join(", "), keywords.high_level.join(", "));
-            let embedder = self.embedder.matching(&self.catalog.embedding)?;
-            (keywords, embed(&*embedder, &[question, &low, &high])?)
+            self.foreseen.word(query, &*self.embedder.matching(&self.catalog.embedding)?)?
         };
         let [question, low_level, high_level] = vectors.try_into().expect("there are three");
         Ok((keywords, Probes { question, low_level, high_level }))

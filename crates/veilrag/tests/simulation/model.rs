@@ -12,7 +12,7 @@ use crate::support::{self, WordEmbedder, contents, document};
 pub struct Page {
     pub text: String,
     /// Each ingest has its own, so it also tells a document's versions apart.
-    pub label: String,
+    pub labels: Vec<String>,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -31,7 +31,7 @@ impl Model {
     pub fn is_listed_by(&self, vault: &Vault) -> Result<bool, Error> {
         let documents = vault.documents()?;
         let listed = documents.iter().map(|one| (&one.id, Vec::from_iter(&one.labels)));
-        let expected = self.pages.iter().map(|(id, page)| (id, vec![&page.label]));
+        let expected = self.pages.iter().map(|(id, page)| (id, Vec::from_iter(&page.labels)));
         Ok(vault.settings() == self.settings
             && BTreeMap::from_iter(listed) == BTreeMap::from_iter(expected))
     }

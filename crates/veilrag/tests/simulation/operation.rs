@@ -91,15 +91,18 @@ impl Operation {
         match self {
             Self::Ingest { documents, label } => {
                 for SourceDocument { id, text, .. } in documents {
-                    model
-                        .pages
-                        .insert(id.clone(), Page { text: text.clone(), label: label.clone() });
+                    let mut labels = model.pages.remove(id).map_or(Vec::new(), |page| page.labels);
+                    if !labels.contains(label) {
+                        labels.push(label.clone());
+                    }
+                    model.pages.insert(id.clone(), Page { text: text.clone(), labels });
                 }
             }
             Self::Erase(Erasure { documents, labels, .. }) => {
-                model
-                    .pages
-                    .retain(|id, page| !documents.contains(id) && !labels.contains(&page.label));
+                model.pages.retain(|id, page| {
+                    !documents.contains(id)
+                        && !page.labels.iter().any(|label| labels.contains(label))
+                });
             }
             Self::Configure(settings) => model.settings = *settings,
             Self::Ask(_) | Self::Verify => {}
@@ -151,7 +154,7 @@ fn draw_document(id: &str, serial: usize, dice: &mut Dice) -> SourceDocument {
 fn draw_erasure(model: &Model, dice: &mut Dice) -> Erasure {
     let mut erasure = Erasure { shred: dice.one_in(4), ..Erasure::default() };
     match dice.pick_any(model.pages.iter()) {
-        Some((_, page)) if dice.one_in(3) => erasure.labels.push(page.label.clone()),
+        Some((_, page)) if dice.one_in(3) => erasure.labels.push(page.labels[0].clone()),
         Some((id, _)) => erasure.documents.push(id.clone()),
         None => erasure.shred = true,
     }

@@ -14,8 +14,8 @@ use veilrag::parts::models;
 use veilrag::parts::store::{MemoryStore, Observed, Request};
 use veilrag::parts::vault::{Clock, Environment, MemoryAnchor, VirtualClock};
 use veilrag::{
-    Dangling, Embedder, EmbedderId, Format, Imported, Metadata, Model, Options, Settings,
-    SourceDocument, Vault,
+    Dangling, Embedder, EmbedderId, Erasure, Error, Format, Imported, Metadata, Model, Options,
+    RecordFields, Settings, SourceDocument, Subject, Vault,
 };
 
 /// Sums a random direction for each distinct word, so texts that share words are near.
@@ -136,6 +136,21 @@ pub fn document(id: &str, text: &str) -> SourceDocument {
 pub fn ingest(vault: &mut Vault, documents: &[(&str, &str)]) -> veilrag::IngestReport {
     let documents: Vec<_> = documents.iter().map(|(id, text)| document(id, text)).collect();
     vault.ingest(&documents, &Metadata::default()).unwrap()
+}
+
+pub fn erase(vault: &mut Vault, ids: &[&str]) -> Result<veilrag::Receipt, Error> {
+    vault.erase(&Erasure {
+        documents: ids.iter().map(|&id| id.to_owned()).collect(),
+        ..Erasure::default()
+    })
+}
+
+pub fn entity(name: &str) -> Subject {
+    Subject::Entity(name.to_owned())
+}
+
+pub fn describing(description: &str) -> RecordFields {
+    RecordFields { description: Some(description.to_owned()), ..RecordFields::default() }
 }
 
 /// A graph as another system might have extracted it, with no vectors.
