@@ -212,7 +212,7 @@ fn cosine_reads_unaligned_vectors_of_any_length() {
 
 #[test]
 fn candidates_outnumber_the_results_and_grow_with_them() {
-    assert_eq!([0, 10, 40].map(candidate_count), [6, 30, 120]);
+    assert_eq!([0, 10, 40].map(candidate_count), [6, 35, 140]);
     for top_k in 1..200 {
         assert!((top_k + 1..=candidate_count(top_k + 1)).contains(&candidate_count(top_k)));
     }
