@@ -126,19 +126,14 @@ impl Vault {
         };
         let files = documents.iter().filter_map(|document| document.file.as_deref());
         let read: FxHashSet<_> = files.collect();
-        let is_accounted_for = |file: &&String| {
+        let is_accounted_for = |file: &String| {
             read.contains(Path::new(file)) || matches!(Path::new(file).try_exists(), Ok(false))
         };
         let present: FxHashSet<_> = documents.iter().map(|document| &document.id).collect();
         let known = self.catalog.live_documents().map(|(_, known)| known);
         let gone = known.filter(|known| {
             !present.contains(&known.id)
-                && known
-                    .file
-                    .as_ref()
-                    .filter(|file| is_within(file))
-                    .filter(is_accounted_for)
-                    .is_some()
+                && known.file.as_ref().is_some_and(|file| is_within(file) && is_accounted_for(file))
         });
         Ok(gone.map(|known| known.id.clone()).collect())
     }
