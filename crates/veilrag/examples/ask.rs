@@ -19,7 +19,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     for entity in found.entities.iter().take(3) {
         println!("{} ({})", entity.name, entity.kind);
     }
-    for chunk in found.chunks.iter().take(2) {
+    for chunk in found.chunks.iter().take(4) {
         println!("\n{}:\n{}", chunk.path, chunk.content);
     }
     Ok(vault.close()?)
