@@ -43,11 +43,9 @@ pub struct Corpus {
 pub struct Document {
     /// The id that users know it by.
     pub id: String,
-    /// Where its records came from.
-    pub origin: Origin,
 }
 
-/// Who extracted a document's graph.
+/// Who wrote a fragment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Origin {
     /// Another system, which merged what its sources said beyond taking apart.

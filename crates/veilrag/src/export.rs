@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use rustc_hash::FxHashMap;
-use veilrag_graph::{Chunk, Corpus, Document, Entity, Origin, Relation, Subject, Table};
+use veilrag_graph::{Chunk, Corpus, Document, Entity, Relation, Subject, Table};
 
 use crate::catalog::TABLES;
 use crate::{Error, Vault};
@@ -39,7 +39,7 @@ impl Vault {
 
         let mut corpus = Corpus::default();
         for (_, document) in catalog.live_documents() {
-            corpus.documents.push(Document { id: document.id.clone(), origin: Origin::Imported });
+            corpus.documents.push(Document { id: document.id.clone() });
         }
         for (row, chunk) in chunks {
             let text =

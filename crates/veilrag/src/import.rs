@@ -18,6 +18,7 @@ use crate::{Counts, Embedding, Error, Metadata, Options, Vault};
 const SAMPLE_RECORDS: usize = 32;
 /// With a lower median cosine over the sample, it was another model.
 const SAME_MODEL_COSINE: f32 = 0.95;
+const EARLIER_BUNDLE: &str = "an earlier bundle's unknown model";
 
 /// What an import held, and what was done with it.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -92,7 +93,7 @@ impl Vault {
         if !is_foreign_again {
             edit.add(corpus, &documents)?;
         } else if !documents.iter().all(is_known) {
-            return Err(unknown_model("an earlier bundle's unknown model"));
+            return Err(unknown_model(EARLIER_BUNDLE));
         }
         edit.commit()?;
         Ok(ImportReport { counts, vectors, dangling })
@@ -104,9 +105,7 @@ impl Vault {
         match (&self.catalog.embedding, offered) {
             (_, offered) if self.catalog.is_empty() => Ok(offered),
             (Embedding::Model(own), Embedding::Foreign { .. }) => Err(unknown_model(&own.name)),
-            (_, Embedding::Foreign { .. }) => {
-                Err(unknown_model("an earlier bundle's unknown model"))
-            }
+            (_, Embedding::Foreign { .. }) => Err(unknown_model(EARLIER_BUNDLE)),
             (own, _) => self.embedder.matching(own).map(|_| own.clone()),
         }
     }

@@ -63,7 +63,7 @@ pub fn extract(
     }
     progress.finish();
     let ids = documents.iter().map(|document| document.id.clone());
-    let documents = ids.map(|id| Document { id, origin: Origin::Extracted }).collect();
+    let documents = ids.map(|id| Document { id }).collect();
     Ok(graph.into_corpus(documents, chunks))
 }
 

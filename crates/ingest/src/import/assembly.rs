@@ -142,7 +142,7 @@ impl Assembly {
             empty_documents: self.documents.len() - kept.len(),
         };
         let ids = kept.into_iter().map(|row| self.documents[row as usize].clone());
-        let documents = ids.map(|id| Document { id, origin: Origin::Imported }).collect();
+        let documents = ids.map(|id| Document { id }).collect();
         (self.graph.into_corpus(documents, chunks), dangling)
     }
 

@@ -117,7 +117,7 @@ impl Vault {
     /// Answers `query` in two round trips that look like those of any other.
     pub fn query(&mut self, query: &Query) -> Result<Answer, Error> {
         let started = Instant::now();
-        self.check_query(query)?;
+        self.check_request(query)?;
         let question = query.text.trim();
         let (keywords, probes) = self.probes(query)?;
         let request = Request {
@@ -141,6 +141,17 @@ impl Vault {
 
     /// Says whether [`Vault::query`] would take `query`, without touching the store.
     pub fn check_query(&self, query: &Query) -> Result<(), Error> {
+        self.check_request(query)?;
+        // Loading the vocabulary here keeps it out of the first answer's time.
+        count_tokens("");
+        match &query.vectors {
+            Some(_) => self.probes(query).map(drop),
+            None => self.embedder.matching(&self.catalog.embedding).map(drop),
+        }
+    }
+
+    /// The checks that [`Vault::probes`] does not make.
+    fn check_request(&self, query: &Query) -> Result<(), Error> {
         self.check_usable()?;
         let limits = self.catalog.settings.limits;
         let asked = query.limits.unwrap_or(limits);
@@ -149,13 +160,7 @@ impl Vault {
                 return Err(Error::PastLimit { name, asked, limit });
             }
         }
-        query.check_text()?;
-        // Loading the vocabulary here keeps it out of the first answer's time.
-        count_tokens("");
-        match &query.vectors {
-            Some(_) => self.probes(query).map(drop),
-            None => self.embedder.matching(&self.catalog.embedding).map(drop),
-        }
+        query.check_text()
     }
 
     fn probes(&self, query: &Query) -> Result<(Keywords, Probes), Error> {

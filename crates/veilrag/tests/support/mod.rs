@@ -167,7 +167,7 @@ impl Graph {
             text: text.to_owned(),
             ..Chunk::default()
         });
-        self.0.documents.push(Document { id: id.to_owned(), origin: Origin::Imported });
+        self.0.documents.push(Document { id: id.to_owned() });
         self.0.chunks.len() as u32 - 1
     }
 
