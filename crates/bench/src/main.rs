@@ -2,10 +2,14 @@
 
 #![forbid(unsafe_code)]
 
+mod figures;
 mod memory;
 mod ours;
 mod peer;
+mod places;
 mod report;
+mod soak;
+mod stores;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -35,6 +39,15 @@ struct Arguments {
     /// Fail if any overlap is lower
     #[arg(long, value_name = "JACCARD", default_value_t = 0.0)]
     min_overlap: f64,
+    /// In place of the comparison, time mix queries in these stores, with 1 and 16 clients
+    #[arg(long, value_delimiter = ',', value_name = "KINDS")]
+    stores: Vec<places::Kind>,
+    /// Fail if a query to the server takes more bytes on the wire: to the answer, and in all
+    #[arg(long, num_args = 2, value_names = ["ANSWER", "ALL"], requires = "stores")]
+    max_bytes: Vec<f64>,
+    /// Run this many queries in a row in each store, and report what grows
+    #[arg(long, value_name = "N", requires = "stores")]
+    soak: Option<usize>,
     /// Import into this vault and print the peak memory: the part that runs in a process of its own
     #[arg(long, hide = true)]
     import_into: Option<PathBuf>,
@@ -54,7 +67,19 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(vault) = &arguments.import_into {
         return ours::import(&arguments.bundle, vault);
     }
-    let ours = ours::run(arguments)?;
+    let mut rows = veilrag::read_queries(&arguments.bundle)?;
+    rows.truncate(arguments.limit.unwrap_or(usize::MAX));
+    if rows.is_empty() {
+        return Err("there are no queries to run".into());
+    }
+    if !arguments.stores.is_empty() {
+        let queries = Vec::from_iter(rows.into_iter().map(Into::into));
+        return match arguments.soak {
+            Some(count) => soak::run(arguments, &queries, count),
+            None => stores::run(arguments, &queries),
+        };
+    }
+    let ours = ours::run(arguments, &rows)?;
     let peer = peer::run(arguments)?;
     match report::print(&ours, &peer)? {
         overlap if overlap >= arguments.min_overlap => Ok(()),

@@ -2,14 +2,13 @@
 
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use veilrag::parts::graph::count_tokens;
-use veilrag::parts::store::{Observed, Request};
 use veilrag::parts::vault::Statistics;
 use veilrag::{BatchQuery, Metadata, Mode, Options, Query, Status, Timings, Vault};
 
+use crate::figures::folder_bytes;
 use crate::peer::{Line, Load};
 use crate::{Arguments, Failure, memory};
 
@@ -27,7 +26,6 @@ pub struct Ours {
     /// The mean time of the last mode's queries, one after another with no pause.
     pub sustained: Duration,
     pub statistics: Statistics,
-    pub traffic: Vec<Traffic>,
 }
 
 pub struct Sample {
@@ -35,13 +33,6 @@ pub struct Sample {
     pub timings: Timings,
     /// With eviction and commit.
     pub settled: Duration,
-}
-
-/// What one query cost in the store.
-pub struct Traffic {
-    pub rounds_to_answer: usize,
-    pub bytes_to_answer: usize,
-    pub bytes: usize,
 }
 
 /// Runs in a process of its own, so that its peak memory is its own.
@@ -59,10 +50,8 @@ pub fn import(bundle: &Path, directory: &Path) -> Result<(), Failure> {
     Ok(())
 }
 
-pub fn run(arguments: &Arguments) -> Result<Ours, Failure> {
+pub fn run(arguments: &Arguments, queries: &[BatchQuery]) -> Result<Ours, Failure> {
     eprintln!("Running veilrag");
-    let mut queries = veilrag::read_queries(&arguments.bundle)?;
-    queries.truncate(arguments.limit.unwrap_or(usize::MAX));
     let folder = tempfile::tempdir()?;
     let mut child = Command::new(std::env::current_exe()?);
     child.arg(&arguments.bundle).arg("--import-into").arg(folder.path()).stderr(Stdio::inherit());
@@ -81,13 +70,13 @@ pub fn run(arguments: &Arguments) -> Result<Ours, Failure> {
     }
     vault.settle()?;
     let mut samples = Vec::new();
-    for row in &queries {
+    for row in queries {
         for &mode in &arguments.modes {
             samples.push(sample(&mut vault, row, mode)?);
         }
     }
     let started = Instant::now();
-    for row in &queries {
+    for row in queries {
         vault.query(&Query { mode: last_mode, ..row.clone().into() })?;
     }
     let statistics = vault.settle()?;
@@ -96,7 +85,6 @@ pub fn run(arguments: &Arguments) -> Result<Ours, Failure> {
     vault.close()?;
 
     Ok(Ours {
-        traffic: traffic(folder.path(), &queries, last_mode)?,
         bundle_bytes: folder_bytes(&arguments.bundle)?,
         stored_bytes: folder_bytes(&folder.path().join("store"))?,
         status,
@@ -125,39 +113,4 @@ fn sample(vault: &mut Vault, row: &BatchQuery, mode: Mode) -> Result<Sample, Fai
         ms: answered.as_secs_f64() * 1e3,
     };
     Ok(Sample { line, timings: answer.timings, settled })
-}
-
-/// Counts requests in a pass of its own, since watching them takes time. Those that the asking
-/// thread makes are the ones that the answer waits for.
-fn traffic(directory: &Path, queries: &[BatchQuery], mode: Mode) -> Result<Vec<Traffic>, Failure> {
-    let seen = Arc::new(Mutex::new(Vec::new()));
-    let (log, asker) = (seen.clone(), std::thread::current().id());
-    let observer = move |request: Request| {
-        let is_awaited = std::thread::current().id() == asker;
-        log.lock().unwrap_or_else(PoisonError::into_inner).push((is_awaited, request.bytes()));
-        Ok(())
-    };
-    let wrap = move |store| Arc::new(Observed::new(store, observer.clone())) as _;
-    let mut vault =
-        Vault::open(directory, Options { wrap_store: Some(Arc::new(wrap)), ..Options::default() })?;
-    let take = || std::mem::take(&mut *seen.lock().unwrap_or_else(PoisonError::into_inner));
-    take();
-    let mut all = Vec::new();
-    for row in queries {
-        vault.query(&Query { mode, ..row.clone().into() })?;
-        vault.settle()?;
-        let requests = take();
-        let awaited = || requests.iter().filter(|(is_awaited, _)| *is_awaited);
-        all.push(Traffic {
-            rounds_to_answer: awaited().count(),
-            bytes_to_answer: awaited().map(|(_, bytes)| bytes).sum(),
-            bytes: requests.iter().map(|(_, bytes)| bytes).sum(),
-        });
-    }
-    vault.close()?;
-    Ok(all)
-}
-
-fn folder_bytes(folder: &Path) -> std::io::Result<u64> {
-    std::fs::read_dir(folder)?.map(|entry| Ok(entry?.metadata()?.len())).sum()
 }

@@ -6,7 +6,8 @@ use std::time::Duration;
 use veilrag::{Counts, Mode, Timings};
 
 use crate::Failure;
-use crate::ours::{Ours, Sample, Traffic};
+use crate::figures::{mean, millis, percentiles};
+use crate::ours::{Ours, Sample};
 use crate::peer::{Line, Load, Peer};
 
 /// Returns the lowest overlap.
@@ -86,14 +87,6 @@ fn print_stages(ours: &Ours) {
 }
 
 fn print_costs(ours: &Ours, peer: &Peer, records: f64) {
-    let megabytes =
-        |of: fn(&Traffic) -> usize| mean(ours.traffic.iter().map(|one| of(one) as f64)) / 1e6;
-    println!(
-        "A query: at most {} rounds and on average {:.2} MB before the answer; {:.2} MB in all",
-        ours.traffic.iter().map(|one| one.rounds_to_answer).max().unwrap_or(0),
-        megabytes(|one| one.bytes_to_answer),
-        megabytes(|one| one.bytes),
-    );
     let last_mode = ours.samples.last().map(|sample| sample.line.mode);
     let theirs =
         mean(peer.lines.iter().filter(|line| Some(line.mode) == last_mode).map(|line| line.ms));
@@ -133,19 +126,4 @@ fn jaccard<T: Ord>(one: &BTreeSet<T>, other: &BTreeSet<T>) -> f64 {
         0 => 1.0,
         union => one.intersection(other).count() as f64 / union as f64,
     }
-}
-
-fn percentiles(values: impl Iterator<Item = f64>) -> [f64; 2] {
-    let mut values: Vec<_> = values.collect();
-    values.sort_by(f64::total_cmp);
-    [50, 95].map(|percent| values[(values.len() * percent).div_ceil(100) - 1])
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> f64 {
-    let (count, sum) = values.fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
-    sum / count
-}
-
-fn millis(time: Duration) -> f64 {
-    time.as_secs_f64() * 1e3
 }

@@ -16,6 +16,10 @@ pub struct Arguments {
     /// A folder with the embedding model, in place of the MiniLM that is downloaded once
     #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_MODEL")]
     pub model: Option<PathBuf>,
+    /// How long to keep trying a store that has stopped answering
+    #[arg(long, global = true, value_name = "SECONDS", env = "VEILRAG_STORE_PATIENCE")]
+    #[arg(default_value_t = 60)]
+    pub patience: u32,
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
@@ -107,6 +111,25 @@ pub enum Command {
     },
     /// Read and authenticate everything in the store
     Verify,
+    /// Show what the store sees of some questions, and test whether it could tell them apart
+    Audit {
+        /// Up to 16 questions. One alone is compared with a query that finds nothing
+        #[arg(required = true, value_name = "QUESTION")]
+        questions: Vec<String>,
+        /// How often to try each, from 25 up. More find smaller differences
+        #[arg(long, value_name = "N", default_value_t = 40)]
+        trials: u32,
+    },
+    /// Move the vault's ciphertext to another store
+    Migrate {
+        /// A folder or a URL, as for init. A server's token is in VEILRAG_NEW_STORE_TOKEN, or, if
+        /// the vault is not on a server now, in VEILRAG_STORE_TOKEN
+        #[arg(value_name = "URL", value_parser = NonEmpty::new())]
+        store: String,
+        /// Copy nothing: the data is already there, as after a change of address or password
+        #[arg(long)]
+        moved: bool,
+    },
     /// Replace the secret and all keys, and write the vault again
     Rotate,
     /// Set or change the passphrase, from VEILRAG_NEW_PASSPHRASE or the terminal
@@ -142,7 +165,8 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct NewVault {
-    /// The folder for the ciphertext [default: DIR/store]
+    /// Where the ciphertext goes: a folder, a veilrag-store server at https:// or http://,
+    /// postgres://USER@HOST/DATABASE, or s3://, gs:// or az://BUCKET/FOLDER [default: DIR/store]
     #[arg(long, value_name = "URL", value_parser = NonEmpty::new())]
     pub store: Option<String>,
     /// Also need a passphrase to open the vault, from VEILRAG_PASSPHRASE or the terminal
@@ -158,6 +182,10 @@ pub struct QueryArguments {
     /// Run each query of a bundle, or of JSON Lines rows {id, query}, and print a line for each
     #[arg(long, value_name = "PATH")]
     pub batch: Option<PathBuf>,
+    /// Keep this many of a batch's queries under way, so that they share rounds and commits
+    #[arg(long, value_name = "N", default_value_t = 1, requires = "batch")]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub clients: u16,
     /// naive, local, global, hybrid or mix
     #[arg(long, value_name = "M", default_value = "mix")]
     pub mode: Mode,
@@ -191,7 +219,7 @@ pub struct LimitsArguments {
 pub struct SettingsArguments {
     #[command(flatten)]
     limits: LimitsArguments,
-    /// How much of the ORAM stays in memory [a new vault: standard]
+    /// How much of the ORAM stays in memory [a new vault: auto]
     #[arg(long, value_enum, ignore_case = true)]
     memory: Option<MemoryArgument>,
     /// Reserve room for this many records, so that growth up to it does not show [a new vault: 4096]
@@ -310,10 +338,14 @@ pub enum Pick {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum MemoryArgument {
+    /// Standard; in an object store, all up to 64 MiB of blocks, and high above that
+    Auto,
     /// Under 1/64 of the blocks
     Low,
     /// Under 1/16 of the blocks
     Standard,
+    /// Under 1/4 of the blocks
+    High,
     /// Every block
     All,
 }
@@ -335,6 +367,8 @@ impl SettingsArguments {
         let memory = self.memory.map_or(base.memory, |memory| match memory {
             MemoryArgument::Low => Memory::Low,
             MemoryArgument::Standard => Memory::Standard,
+            MemoryArgument::Auto => Memory::Auto,
+            MemoryArgument::High => Memory::High,
             MemoryArgument::All => Memory::All,
         });
         Settings {

@@ -20,6 +20,11 @@ pub enum Failure {
         backup.display()
     )]
     KeyNotShown { backup: PathBuf, cause: io::Error },
+    #[error(
+        "the store could tell these questions apart. If only gaps differ, this machine is too \
+         busy or slow for the vault's pace; otherwise report it as a fault"
+    )]
+    ToldApart,
     #[error("query {id}: {cause}")]
     InBatch { id: serde_json::Value, cause: Error },
 }
@@ -34,6 +39,7 @@ impl Failure {
         let error = match self {
             Self::Library(error) | Self::InBatch { cause: error, .. } => error,
             Self::Usage(_) => return 2,
+            Self::ToldApart => return 6,
             Self::Output(_) | Self::KeyNotShown { .. } => return 1,
         };
         match error {
@@ -41,7 +47,7 @@ impl Failure {
             | Error::PassphraseNeeded
             | Error::WrongRecoveryKey(_)
             | Error::Vault(VaultError::ForeignAnchor) => 3,
-            Error::Vault(VaultError::Tampered(_)) => 4,
+            Error::NotInStore(_) | Error::Vault(VaultError::Tampered(_)) => 4,
             Error::NoStore(_)
             | Error::Vault(
                 VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_)),

@@ -29,6 +29,7 @@ impl Meter {
             Event::Recovering => {
                 self.say("The vault was not closed cleanly. Recovering it: nothing that was committed is lost.");
             }
+            Event::Retrying { cause } => self.say(&format!("Waiting for the store ({cause}).")),
             _ => {}
         }
     }

@@ -3,11 +3,12 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use veilrag::{Error, Model, Options, Vault};
+use veilrag::{ConnectOptions, Error, Model, Options, Vault};
 
 use crate::failure::Failure;
 use crate::meter::{Meter, printable};
@@ -21,12 +22,13 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(directory: PathBuf, model: Option<PathBuf>, json: bool) -> Self {
+    pub fn new(directory: PathBuf, model: Option<PathBuf>, patience: Duration, json: bool) -> Self {
         let meter = Arc::new(Meter::default());
         let shown = meter.clone();
         let options = Options {
             model: model.map_or(Model::Remembered, Model::Folder),
             passphrase: secrets::from_environment(secrets::PASSPHRASE),
+            connect: ConnectOptions { patience, ..ConnectOptions::default() },
             on_event: Some(Arc::new(move |event| shown.show(event))),
             ..Options::default()
         };
@@ -47,16 +49,24 @@ impl Session {
         open: impl Fn(&Path, Options) -> Result<Vault, Error>,
         work: impl FnOnce(&mut Vault) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        let mut vault = self.open(open)?;
+        let result = work(&mut vault)?;
+        vault.close()?;
+        Ok(result)
+    }
+
+    /// The vault that `open` opens or makes, with a passphrase from the terminal if it needs one.
+    pub fn open(
+        &self,
+        open: impl Fn(&Path, Options) -> Result<Vault, Error>,
+    ) -> Result<Vault, Failure> {
         self.catch_signals()?;
         let mut opened = open(&self.directory, self.options.clone());
         if matches!(opened, Err(Error::PassphraseNeeded)) {
             let passphrase = secrets::ask("Passphrase: ")?;
             opened = open(&self.directory, Options { passphrase, ..self.options.clone() });
         }
-        let mut vault = opened?;
-        let result = work(&mut vault)?;
-        vault.close()?;
-        Ok(result)
+        Ok(opened?)
     }
 
     /// Prints `value` with `--json`, and otherwise `lines`.

@@ -23,8 +23,10 @@ pub use corpus::{
 };
 pub use merge::{CITED_SOURCES, SHOWN_FRAGMENTS, add_imported, merge, sort_imported};
 pub use query::{ChunkPick, Limits, Mode, Request, UnknownMode};
-pub use result::{Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved};
-pub use retrieve::retrieve;
+pub use result::{
+    Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved, Selection,
+};
+pub use retrieve::select;
 pub use source::{ChunkName, Edge, Hits, Rows, Source, Sources, Table, Texts};
 pub use text::{ChunkText, RecordText, Subject};
 pub use tokens::{Cost, Counter, count_tokens};

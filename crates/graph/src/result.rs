@@ -131,7 +131,7 @@ impl Retrieved {
 }
 
 /// What retrieval decided, before any text.
-pub(crate) struct Selection {
+pub struct Selection {
     pub(crate) rows: Rows,
     /// The entities', then the relations'.
     pub(crate) sources: Vec<Sources>,
@@ -140,13 +140,13 @@ pub(crate) struct Selection {
 }
 
 impl Selection {
+    /// The rows whose text it needs.
+    pub fn rows(&self) -> &Rows {
+        &self.rows
+    }
+
     /// Joins the selection to its text, cutting any first item that is over its budget.
-    pub(crate) fn assemble(
-        self,
-        source: &impl Source,
-        request: &Request,
-        texts: Texts,
-    ) -> Retrieved {
+    pub fn assemble(self, source: &impl Source, request: &Request, texts: Texts) -> Retrieved {
         let mut result =
             Retrieved { mode: request.mode, counts: self.counts, ..Retrieved::default() };
         let Self { rows, sources, chunk_budget, .. } = self;

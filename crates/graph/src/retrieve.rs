@@ -1,11 +1,11 @@
-//! LightRAG's retrieval. It decides on integers, and fetches only the text that it returns.
+//! LightRAG's retrieval. It decides on integers, so that only the text to return is fetched.
 
 use rustc_hash::FxHashSet;
 
 use crate::pick::pick_chunks;
 use crate::result::{Counts, Selection};
 use crate::tokens::fit;
-use crate::{Edge, EntityId, Mode, RelationId, Request, Retrieved, Rows, Source, Table, keep_best};
+use crate::{Edge, EntityId, Hits, Mode, RelationId, Request, Rows, Source, Table, keep_best};
 
 /// A hit with a lower cosine is dropped.
 const COSINE_FLOOR: f32 = 0.2;
@@ -13,14 +13,14 @@ const COSINE_FLOOR: f32 = 0.2;
 const GRAPH_PROMPT_TOKENS: u32 = 868;
 const NAIVE_PROMPT_TOKENS: u32 = 754;
 
-/// Answers `request` from what `mask` leaves visible of `source`.
-pub fn retrieve<S: Source>(
+/// Chooses the rows that answer `request`, from its `hits` and what `mask` leaves of `source`.
+pub fn select<S: Source>(
     source: &mut S,
+    hits: Hits,
     request: &Request,
     mask: &S::Mask,
-) -> Result<Retrieved, S::Error> {
+) -> Result<Selection, S::Error> {
     let limits = request.limits;
-    let hits = source.search(limits.top_k, limits.chunk_top_k, mask)?;
     let near_entities = above_floor(hits.entities, request.uses_entities());
     let near_edges = above_floor(hits.relations, request.uses_relations());
     let near_chunks = above_floor(hits.chunks, request.uses_chunks());
@@ -61,8 +61,7 @@ pub fn retrieve<S: Source>(
     rows.chunks.truncate(limits.chunk_top_k as usize);
     truncate(source, Table::Chunks, &mut rows.chunks, chunk_budget);
 
-    let texts = source.fetch(&rows)?;
-    Ok(Selection { rows, sources, counts, chunk_budget }.assemble(source, request, texts))
+    Ok(Selection { rows, sources, counts, chunk_budget })
 }
 
 fn above_floor<T>(hits: Vec<(T, f32)>, used: bool) -> Vec<T> {

@@ -15,22 +15,14 @@ pub enum Table {
 
 /// A graph, opened for one query whose vectors it already holds.
 ///
-/// Retrieval calls `search` first and `fetch` last, once each and whatever the mode. Methods
-/// that may cost a round trip take batches. The others are lookups in memory.
+/// The caller searches before [`select`](crate::select) and fetches text after it, so that many
+/// queries can share those round trips. Methods that may cost one of their own take batches.
 pub trait Source {
     /// The visible documents, in whatever form this source tests them fastest. Nothing that a
     /// mask hides is found, listed or counted.
     type Mask;
     /// Why a round trip failed.
     type Error;
-
-    /// The nearest `top_k` entities and relations and `chunk_top_k` chunks.
-    fn search(
-        &mut self,
-        top_k: u32,
-        chunk_top_k: u32,
-        mask: &Self::Mask,
-    ) -> Result<Hits, Self::Error>;
 
     /// Each entity's relations, in the order that they entered the graph.
     fn edges(
@@ -41,9 +33,6 @@ pub trait Source {
 
     /// The source chunks of each entity, then of each relation.
     fn sources(&mut self, rows: &Rows, mask: &Self::Mask) -> Result<Vec<Sources>, Self::Error>;
-
-    /// The text of each row.
-    fn fetch(&mut self, rows: &Rows) -> Result<Texts, Self::Error>;
 
     /// Whether an entity is visible. A visible relation may end at one that is not.
     fn shows(&self, entity: EntityId, mask: &Self::Mask) -> bool;

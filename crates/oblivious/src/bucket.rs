@@ -57,6 +57,18 @@ impl Bucket {
         self.unread.bits() == 0
     }
 
+    /// Whether it is as a bucket can be between transactions.
+    pub(crate) fn is_sound(&self) -> bool {
+        let (unread, real) = (self.unread.bits(), self.real.bits());
+        let held = self.blocks().fold(0, |bits, (slot, _)| bits | 1 << slot);
+        let owners = self.owners.iter().filter(|&&owner| owner != NOBODY).count();
+        (unread | real) >> BUCKET_SLOTS == 0
+            && real.count_ones() as usize <= REAL_SLOTS
+            && unread.count_ones() as usize >= REAL_SLOTS
+            && unread & real == held
+            && owners == held.count_ones() as usize
+    }
+
     /// How many more paths it can serve, keeping Z slots for the drain.
     pub(crate) fn reads_left(&self) -> u32 {
         self.unread.bits().count_ones().saturating_sub(REAL_SLOTS as u32)

@@ -42,7 +42,8 @@ pub struct Geometry {
 
 impl Geometry {
     /// The smallest ORAM with at least `blocks` blocks and `levels` levels on the store, for
-    /// transactions that read `reads` blocks in all. With no levels, every block is resident.
+    /// transactions that read `reads` blocks in all, or a multiple of that. With no levels,
+    /// every block is resident.
     pub fn new(block_bytes: usize, blocks: u32, levels: u8, reads: u32) -> Self {
         assert!(block_bytes > 0 && levels <= 16 && reads > 0 && blocks.max(reads) <= 1 << 30);
         let levels = u32::from(levels);
@@ -64,6 +65,11 @@ impl Geometry {
     /// How many blocks there are.
     pub fn blocks(&self) -> u32 {
         self.leaves() * BLOCKS_PER_LEAF
+    }
+
+    /// How many transactions' reads can be made as one: at least 1.
+    pub fn widest(&self) -> u32 {
+        self.blocks() / (2 * self.reads)
     }
 
     /// How many subtrees there are.
@@ -104,14 +110,17 @@ impl Geometry {
         self.first_bucket(self.levels)
     }
 
-    pub(crate) fn evictions(&self) -> u32 {
-        self.reads.div_ceil(READS_PER_EVICTION)
+    /// The leaves whose paths are evicted while the count of all reads goes through `reads`.
+    pub(crate) fn evictions(self, reads: Range<u64>) -> impl Iterator<Item = u32> {
+        let turn = |reads: u64| reads.div_ceil(READS_PER_EVICTION.into());
+        (turn(reads.start)..turn(reads.end))
+            .map(move |turn| (turn % u64::from(self.leaves())) as u32)
     }
 
     /// How many writes can have live buckets: every bucket is rewritten once all leaves have
     /// had their turn, and one more write is under way.
     pub(crate) fn live_writes(&self) -> u32 {
-        self.leaves().div_ceil(self.evictions()) + 1
+        (self.leaves() * READS_PER_EVICTION).div_ceil(self.reads) + 1
     }
 
     /// The buckets from a subtree's root down to `leaf`.

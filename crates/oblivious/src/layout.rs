@@ -2,6 +2,8 @@
 //!
 //! Each move is a function of the layout, the blocks asked for and the random stream.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use veilrag_crypto::Stream;
 
@@ -18,6 +20,8 @@ pub(crate) struct Layout {
     pub(crate) waiting: Vec<Vec<BlockId>>,
     /// How many refills there have been.
     pub(crate) refills: u64,
+    /// The reads that no eviction has paid for yet, counted from the first of all.
+    pub(crate) reads: Range<u64>,
     /// How many cells the store holds, spare ones included.
     pub(crate) cells: u32,
     /// Cells that no bucket of the last commit uses, in descending order.
@@ -35,6 +39,7 @@ impl Layout {
             buckets: (0..geometry.buckets()).map(Bucket::empty).collect(),
             waiting: vec![Vec::new(); geometry.subtrees() as usize],
             refills: 0,
+            reads: 0..0,
             cells: geometry.buckets(),
             spare: Vec::new(),
             due: Vec::new(),
@@ -50,6 +55,7 @@ impl Layout {
     pub(crate) fn read(&mut self, blocks: &[BlockId], stream: &mut Stream) -> Fetch {
         let geometry = self.geometry;
         let mut fetch = Fetch::default();
+        self.reads.end += blocks.len() as u64;
 
         // The paths are public, so draining the buckets that they would overdraw shows nothing.
         let mut demand = FxHashMap::<u32, u32>::default();
@@ -98,10 +104,8 @@ impl Layout {
     pub(crate) fn drain(&mut self, stream: &mut Stream) -> Fetch {
         let geometry = self.geometry;
         let mut due = std::mem::take(&mut self.due);
-        let evictions = u64::from(geometry.evictions());
-        for turn in self.refills * evictions..(self.refills + 1) * evictions {
-            due.extend(geometry.path((turn % u64::from(geometry.leaves())) as u32));
-        }
+        due.extend(geometry.evictions(self.reads.clone()).flat_map(|leaf| geometry.path(leaf)));
+        self.reads.start = self.reads.end;
         due.sort_unstable();
         due.dedup();
         let mut fetch = Fetch::default();
@@ -190,13 +194,14 @@ mod tests {
 
     /// The largest stash between transactions, under the worst workload: no block is read again
     /// until all have been, so no read ever finds its block in the stash.
-    fn peak_stash(geometry: Geometry, reads: u32, transactions: u32) -> u32 {
+    fn peak_stash(geometry: Geometry, reads: u32, unpaid: u64, transactions: u32) -> u32 {
         let mut stream = Stream::new(&Secret::from_bytes([9; 32]));
         let mut layout = Layout::new(geometry, &mut stream);
         let mut blocks = (0..geometry.blocks()).cycle();
         let transact = |_| {
             let batch: Vec<_> = blocks.by_ref().take(reads as usize).collect();
             let _ = layout.read(&batch, &mut stream);
+            layout.reads.end -= unpaid;
             let _ = layout.drain(&mut stream);
             layout.refill(&mut stream);
             layout.waiting.iter().map(Vec::len).sum::<usize>() as u32
@@ -206,14 +211,20 @@ mod tests {
 
     #[test]
     fn ten_million_reads_leave_the_stash_far_below_its_limit() {
-        // Each batch is a multiple of A, so that no eviction is to spare.
-        for (blocks, levels, reads) in
-            [(2_048, 5, 184), (20_000, 5, 736), (300_000, 5, 736), (100_000, 7, 46), (9_000, 1, 92)]
-        {
+        for (blocks, levels, reads, width) in [
+            (2_048, 5, 184, 1),
+            (20_000, 5, 743, 1),
+            (20_000, 5, 743, 13),
+            (300_000, 5, 743, 1),
+            (300_000, 5, 743, 16),
+            (100_000, 3, 280, 1),
+            (100_000, 7, 30, 1),
+            (9_000, 1, 92, 1),
+        ] {
             let geometry = Geometry::new(1, blocks, levels, reads);
-            let peak = peak_stash(geometry, reads, 2_000_000 / reads);
+            let peak = peak_stash(geometry, width * reads, 0, 1_250_000 / reads / width);
             let limit = geometry.stash_limit();
-            println!("{blocks} blocks, {levels} levels: peak {peak}, limit {limit}");
+            println!("{blocks} blocks, {levels} levels, {width} wide: peak {peak}, limit {limit}");
             assert!(peak + 200 < limit, "{geometry:?}: peak {peak}, limit {limit}");
             if levels >= 5 {
                 assert!(peak < geometry.blocks() / 16, "{geometry:?}: peak {peak}");
@@ -224,6 +235,6 @@ mod tests {
     #[test]
     fn the_simulation_notices_too_few_evictions() {
         let geometry = Geometry::new(1, 20_000, 5, 460);
-        assert!(peak_stash(geometry, 736, 500) > geometry.stash_limit());
+        assert!(peak_stash(geometry, 736, 276, 500) > geometry.stash_limit());
     }
 }

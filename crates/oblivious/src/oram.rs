@@ -125,11 +125,21 @@ impl Oram {
         self.forget(&buckets);
     }
 
-    /// Repeats a [`Oram::read`] from its stream, given what its blocks held at the commit.
-    pub fn replay_read(&mut self, batch: &[BlockId], contents: &[u8], stream: &mut Stream) {
+    /// Repeats a [`Oram::read`] from its stream, given what its blocks held at the commit. `None`
+    /// if they are not distinct blocks of this ORAM.
+    pub fn replay_read(
+        &mut self,
+        batch: &[BlockId],
+        contents: &[u8],
+        stream: &mut Stream,
+    ) -> Option<()> {
+        let (mut seen, blocks) = (FxHashSet::default(), self.geometry().blocks());
+        seen.reserve(batch.len());
+        batch.iter().all(|&block| block < blocks && seen.insert(block)).then_some(())?;
         let _ = self.layout.read(batch, stream);
         let blocks = contents.chunks_exact(self.geometry().block_bytes());
         self.contents.extend(batch.iter().zip(blocks).map(|(&id, block)| (id, block.into())));
+        Some(())
     }
 
     /// Repeats a [`Oram::refill`] from its stream, after a [`Oram::drain`] that was not sent.

@@ -20,6 +20,7 @@ pub struct StashOverflow;
 #[repr(C)]
 struct Header {
     refills: u64,
+    reads: u64,
     cells: u32,
     stash_blocks: u32,
 }
@@ -47,6 +48,7 @@ impl Oram {
         }
         out.extend(bytes_of(&Header {
             refills: layout.refills,
+            reads: layout.reads.end,
             cells: layout.cells,
             stash_blocks,
         }));
@@ -61,25 +63,29 @@ impl Oram {
         Ok(())
     }
 
-    /// The ORAM that made `snapshot`, which the caller has authenticated.
-    pub fn restore(geometry: Geometry, tree_key: Secret, mut snapshot: &[u8]) -> Self {
+    /// The ORAM that made `snapshot`, or `None` if no ORAM of this geometry could have.
+    pub fn restore(geometry: Geometry, tree_key: Secret, mut snapshot: &[u8]) -> Option<Self> {
         let bytes = &mut snapshot;
-        let header: Header = pod_read_unaligned(take_bytes(bytes, size_of::<Header>()));
-        let leaves = take(bytes, geometry.blocks());
-        let buckets: Vec<Bucket> = take(bytes, geometry.buckets());
-        let keys = WriteKeys::new(tree_key, take(bytes, geometry.live_writes()));
-        let stash: Vec<BlockId> = take(bytes, header.stash_blocks);
+        let header: Header = pod_read_unaligned(bytes.split_off(..size_of::<Header>())?);
+        let leaves = take(bytes, geometry.blocks())?;
+        let buckets: Vec<Bucket> = take(bytes, geometry.buckets())?;
+        let keys = WriteKeys::new(tree_key, take(bytes, geometry.live_writes())?);
+        let stash: Vec<BlockId> = take(bytes, header.stash_blocks)?;
+        let contents = bytes.get(..stash.len() * geometry.block_bytes())?;
+        let is_possible = header.refills.max(header.reads) < 1 << 62
+            && header.cells <= 2 * geometry.buckets()
+            && is_placed(geometry, &leaves, &buckets, &stash);
+        is_possible.then_some(())?;
 
         let mut in_use = vec![false; header.cells as usize];
-        for bucket in &buckets {
-            in_use[bucket.cell as usize] = true;
-        }
+        buckets.iter().try_for_each(|bucket| mark_once(&mut in_use, bucket.cell))?;
         let mut layout = Layout {
             geometry,
             leaves,
             buckets,
             waiting: vec![Vec::new(); geometry.subtrees() as usize],
             refills: header.refills,
+            reads: header.reads..header.reads,
             cells: header.cells,
             spare: (0..header.cells).rev().filter(|&cell| !in_use[cell as usize]).collect(),
             due: Vec::new(),
@@ -87,15 +93,32 @@ impl Oram {
         for &block in &stash {
             layout.waiting_list(block).push(block);
         }
-        let blocks = bytes.chunks_exact(geometry.block_bytes()).map(Box::from);
-        Self { layout, keys, contents: stash.into_iter().zip(blocks).collect() }
+        let blocks = contents.chunks_exact(geometry.block_bytes()).map(Box::from);
+        Some(Self { layout, keys, contents: stash.into_iter().zip(blocks).collect() })
     }
 }
 
-fn take<T: Pod>(bytes: &mut &[u8], count: u32) -> Vec<T> {
-    pod_collect_to_vec(take_bytes(bytes, count as usize * size_of::<T>()))
+/// Whether every block lies exactly once, in the stash or on the path to its leaf.
+fn is_placed(geometry: Geometry, leaves: &[u32], buckets: &[Bucket], stash: &[BlockId]) -> bool {
+    let mut seen = vec![false; leaves.len()];
+    let holds_its_own = |(id, bucket): (u32, &Bucket)| {
+        let passes = geometry.passes_through(id);
+        let belongs =
+            |block| mark_once(&mut seen, block).is_some() && passes(leaves[block as usize]);
+        bucket.is_sound()
+            && bucket.write < geometry.live_writes()
+            && bucket.blocks().map(|(_, block)| block).all(belongs)
+    };
+    (0..).zip(buckets).all(holds_its_own)
+        && stash.iter().all(|&block| mark_once(&mut seen, block).is_some())
+        && seen.iter().all(|&seen| seen)
+        && leaves.iter().all(|&leaf| leaf < geometry.leaves())
 }
 
-fn take_bytes<'a>(bytes: &mut &'a [u8], count: usize) -> &'a [u8] {
-    bytes.split_off(..count).expect("an authentic snapshot is whole")
+fn mark_once(marks: &mut [bool], index: u32) -> Option<()> {
+    (!std::mem::replace(marks.get_mut(index as usize)?, true)).then_some(())
+}
+
+fn take<T: Pod>(bytes: &mut &[u8], count: u32) -> Option<Vec<T>> {
+    bytes.split_off(..count as usize * size_of::<T>()).map(pod_collect_to_vec)
 }

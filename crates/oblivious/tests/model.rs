@@ -135,12 +135,12 @@ proptest! {
             evict(&mut oram, &mut server, &mut stream);
 
             // The eviction left the last commit whole, and the journal leads on from there.
-            let mut replica = Oram::restore(geometry, key(), &before);
+            let mut replica = Oram::restore(geometry, key(), &before).unwrap();
             prop_assert_eq!(server.sweep(&replica), Ok(committed));
             let mut stream = Stream::new(&seed);
             for batch in batches {
                 let contents: Vec<u8> = batch.iter().flat_map(|id| model[id].clone()).collect();
-                replica.replay_read(&batch, &contents, &mut stream);
+                replica.replay_read(&batch, &contents, &mut stream).unwrap();
             }
             let _ = replica.drain(&mut stream);
             replica.replay_refill(&mut stream);
@@ -175,6 +175,8 @@ fn stale_and_moved_slots_are_refused() {
     let (mut oram, mut server) = build(Geometry::new(BLOCK_BYTES, 512, 5, 46), &mut stream);
     let root = |oram: &Oram| oram.sweep(0..1)[0];
     let old_root = server.cells[&root(&oram)].clone();
+    let fetch = oram.read(&[1], &mut stream);
+    oram.absorb(&fetch, &mut server.answer(&fetch)).unwrap();
     evict(&mut oram, &mut server, &mut stream);
     assert!(server.sweep(&oram).is_ok());
 
@@ -186,7 +188,7 @@ fn stale_and_moved_slots_are_refused() {
         lying.cells.insert(root(&oram), wrong);
         assert_eq!(lying.sweep(&oram), Err(Forged));
 
-        let mut copy = Oram::restore(oram.geometry(), key(), &snapshot(&oram));
+        let mut copy = Oram::restore(oram.geometry(), key(), &snapshot(&oram)).unwrap();
         let fetch = copy.read(&[7], &mut stream);
         assert_eq!(copy.absorb(&fetch, &mut lying.answer(&fetch)), Err(Forged));
     }

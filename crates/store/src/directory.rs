@@ -1,84 +1,95 @@
 //! A store in a folder, with one file for each area.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use crate::mapping::{Mapping, start_writeback};
-use crate::{Area, Error, Gather, Put, Store};
+use crate::{Area, Error, Gather, Put, Store, lock};
 
-/// A store in a folder.
+/// Half of the usual limit on a process's open files.
+const MAX_OPEN_FILES: usize = 512;
+
+/// A store in a folder. A write that waits for the disk holds up no other call.
 pub struct DirectoryStore {
     root: PathBuf,
-    state: Mutex<State>,
-}
-
-#[derive(Default)]
-struct State {
-    files: HashMap<String, OpenFile>,
-    unsynced_names: bool,
+    files: Mutex<HashMap<String, Arc<OpenFile>>>,
 }
 
 struct OpenFile {
     file: File,
-    mapping: Mapping,
-    unsynced: bool,
+    mapping: Mutex<Mapping>,
+    /// Whether its entry in the folder is known to be durable.
+    is_named: AtomicBool,
 }
 
 impl DirectoryStore {
     /// Makes the folder if it is missing.
     pub fn create(root: &Path) -> Result<Self, Error> {
-        fs::create_dir_all(root).map_err(unavailable(root))?;
+        fs::create_dir_all(root).map_err(failed(root))?;
         sync_directory(&root.join(".."))?;
         Self::open(root)
     }
 
     /// Fails if the folder is missing, as when a disk is not mounted.
     pub fn open(root: &Path) -> Result<Self, Error> {
-        fs::read_dir(root).map_err(unavailable(root))?;
-        Ok(Self { root: root.to_owned(), state: Mutex::default() })
+        fs::read_dir(root).map_err(failed(root))?;
+        Ok(Self { root: root.to_owned(), files: Mutex::default() })
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn file(&self, name: &str, create: bool) -> io::Result<Arc<OpenFile>> {
+        let mut files = lock(&self.files);
+        if let Some(open) = files.get(name) {
+            return Ok(open.clone());
+        }
+        if files.len() >= MAX_OPEN_FILES {
+            files.extract_if(|_, _| true).next();
+        }
+        let mut options = File::options();
+        // The operator could plant a link, and have the engine overwrite a file of its own.
+        options.read(true).write(true).create(create).custom_flags(libc::O_NOFOLLOW);
+        let file = options.open(self.root.join(name))?;
+        let open = Arc::new(OpenFile { file, mapping: Mutex::default(), is_named: false.into() });
+        files.insert(name.to_owned(), open.clone());
+        Ok(open)
     }
 
-    /// Runs `action` on the area's file, which only a writer creates.
-    fn with_file<T>(
+    fn reading<T>(
         &self,
         area: &Area,
-        writing: bool,
-        action: impl FnOnce(&mut OpenFile) -> io::Result<T>,
+        action: impl FnOnce(&OpenFile) -> io::Result<T>,
     ) -> Result<T, Error> {
-        let path = self.root.join(&area.name);
-        let failed = |cause: io::Error| match cause.kind() {
-            ErrorKind::NotFound | ErrorKind::UnexpectedEof if !writing => area.missing(),
-            _ => unavailable(&path)(cause),
-        };
-        let state = &mut *self.state();
-        let open = match state.files.entry(area.name.clone()) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(vacant) => {
-                let file = open_file(&path, writing).map_err(failed)?;
-                state.unsynced_names |= writing;
-                vacant.insert(OpenFile { file, mapping: Mapping::default(), unsynced: false })
-            }
-        };
-        open.unsynced |= writing;
-        action(open).map_err(failed)
+        let outcome = self.file(&area.name, false).and_then(|open| action(&open));
+        outcome.map_err(|cause| match cause.kind() {
+            ErrorKind::NotFound | ErrorKind::UnexpectedEof => area.missing(),
+            _ => failed(&self.root.join(&area.name))(cause),
+        })
+    }
+
+    fn start_writing(&self, put: &Put<'_>) -> io::Result<Arc<OpenFile>> {
+        let open = self.file(&put.area.name, true)?;
+        for (offset, range) in put.area.runs(put.cells) {
+            open.file.write_all_at(&put.bytes[range], offset as u64)?;
+        }
+        start_writeback(&open.file);
+        Ok(open)
     }
 }
 
 impl Store for DirectoryStore {
     fn gather(&self, gathers: &[Gather<'_>]) -> Result<Vec<Vec<u8>>, Error> {
         let answer = |gather: &Gather<'_>| {
-            self.with_file(gather.area, false, |open| {
+            if gather.slots.is_empty() {
+                return Ok(Vec::new());
+            }
+            self.reading(gather.area, |open| {
                 let (offsets, size): (Vec<_>, _) =
                     (gather.offsets().collect(), gather.area.slot_bytes);
-                Ok(gather.answer(open.mapping.contents(&open.file, &offsets, size)?))
+                Ok(gather.answer(lock(&open.mapping).contents(&open.file, &offsets, size)?))
             })?
         };
         gathers.iter().map(answer).collect()
@@ -86,74 +97,68 @@ impl Store for DirectoryStore {
 
     fn read(&self, area: &Area, cells: &[u32]) -> Result<Vec<u8>, Error> {
         let mut bytes = vec![0; cells.len() * area.cell_bytes()];
-        self.with_file(area, false, |open| {
-            area.runs(cells).try_for_each(|(offset, range)| {
-                open.file.seek(SeekFrom::Start(offset as u64))?;
-                open.file.read_exact(&mut bytes[range])
-            })
+        self.reading(area, |open| {
+            let read = |(offset, range)| open.file.read_exact_at(&mut bytes[range], offset as u64);
+            area.runs(cells).try_for_each(read)
         })?;
         Ok(bytes)
     }
 
-    fn write(&self, puts: &[Put<'_>]) -> Result<(), Error> {
-        puts.iter().try_for_each(|put| {
-            self.with_file(put.area, true, |open| {
-                put.area.runs(put.cells).try_for_each(|(offset, range)| {
-                    open.file.seek(SeekFrom::Start(offset as u64))?;
-                    open.file.write_all(&put.bytes[range])
-                })?;
-                start_writeback(&open.file);
-                Ok(())
-            })
-        })
-    }
-
-    fn sync(&self) -> Result<(), Error> {
-        let state = &mut *self.state();
-        for (name, open) in state.files.iter_mut().filter(|(_, open)| open.unsynced) {
-            open.file.sync_data().map_err(unavailable(&self.root.join(name)))?;
-            open.unsynced = false;
+    fn write(&self, puts: &[Put<'_>], _: u64) -> Result<(), Error> {
+        let path = |put: &Put<'_>| self.root.join(&put.area.name);
+        let files = puts.iter().map(|put| self.start_writing(put).map_err(failed(&path(put))));
+        let files = files.collect::<Result<Vec<_>, _>>()?;
+        for (open, put) in files.iter().zip(puts) {
+            open.file.sync_data().map_err(failed(&path(put)))?;
         }
-        if state.unsynced_names {
+        if !files.iter().all(|open| open.is_named.load(Ordering::Acquire)) {
             sync_directory(&self.root)?;
-            state.unsynced_names = false;
+            files.iter().for_each(|open| open.is_named.store(true, Ordering::Release));
         }
         Ok(())
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
         let mut names = Vec::new();
-        for entry in fs::read_dir(&self.root).map_err(unavailable(&self.root))? {
-            let name = entry.map_err(unavailable(&self.root))?.file_name();
+        for entry in fs::read_dir(&self.root).map_err(failed(&self.root))? {
+            let name = entry.map_err(failed(&self.root))?.file_name();
             names.extend(name.into_string().ok().filter(|name| name.starts_with(prefix)));
         }
         names.sort();
         Ok(names)
     }
 
-    fn remove(&self, name: &str) -> Result<(), Error> {
-        self.state().files.remove(name);
+    fn size(&self, name: &str) -> Result<u64, Error> {
         let path = self.root.join(name);
-        match fs::remove_file(&path) {
-            Err(cause) if cause.kind() != ErrorKind::NotFound => Err(unavailable(&path)(cause)),
-            _ => Ok(()),
-        }
+        unless_absent(&path, fs::symlink_metadata(&path).map(|metadata| metadata.len()))
+    }
+
+    fn remove(&self, name: &str) -> Result<(), Error> {
+        lock(&self.files).remove(name);
+        let path = self.root.join(name);
+        unless_absent(&path, fs::remove_file(&path))
     }
 }
 
-fn open_file(path: &Path, create: bool) -> io::Result<File> {
-    let mut options = File::options();
-    options.read(true).write(true).create(create).truncate(false);
-    // The operator could plant a link, and have the engine overwrite a file of its own.
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_NOFOLLOW);
-    options.open(path)
+fn unless_absent<T: Default>(path: &Path, outcome: io::Result<T>) -> Result<T, Error> {
+    match outcome {
+        Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(T::default()),
+        other => other.map_err(failed(path)),
+    }
 }
 
 fn sync_directory(path: &Path) -> Result<(), Error> {
-    File::open(path).and_then(|directory| directory.sync_all()).map_err(unavailable(path))
+    File::open(path).and_then(|directory| directory.sync_all()).map_err(failed(path))
 }
 
-fn unavailable(path: &Path) -> impl Fn(io::Error) -> Error {
-    move |cause| Error::Unavailable { location: path.display().to_string(), cause }
+fn failed(path: &Path) -> impl Fn(io::Error) -> Error {
+    move |error| {
+        let (location, cause) = (path.display().to_string(), error.to_string());
+        match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::FileTooLarge => {
+                Error::Full { location, cause }
+            }
+            _ => Error::Unavailable { location, cause },
+        }
+    }
 }

@@ -1,9 +1,9 @@
 //! A store that lasts as long as the process.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
-use crate::{Area, Error, Gather, Put, Store};
+use crate::{Area, Error, Gather, Put, Store, lock};
 
 /// A store in memory.
 #[derive(Default)]
@@ -12,7 +12,7 @@ pub struct MemoryStore(Mutex<BTreeMap<String, Vec<u8>>>);
 impl MemoryStore {
     /// Every area's bytes by name, to inspect or alter as an operator could.
     pub fn areas(&self) -> MutexGuard<'_, BTreeMap<String, Vec<u8>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 
@@ -20,7 +20,7 @@ impl Store for MemoryStore {
     fn gather(&self, gathers: &[Gather<'_>]) -> Result<Vec<Vec<u8>>, Error> {
         let areas = self.areas();
         let answer = |gather: &Gather<'_>| {
-            gather.answer(areas.get(&gather.area.name).ok_or_else(|| gather.area.missing())?)
+            gather.answer(areas.get(&gather.area.name).map_or(&[], Vec::as_slice))
         };
         gathers.iter().map(answer).collect()
     }
@@ -36,7 +36,7 @@ impl Store for MemoryStore {
         Ok(bytes)
     }
 
-    fn write(&self, puts: &[Put<'_>]) -> Result<(), Error> {
+    fn write(&self, puts: &[Put<'_>], _: u64) -> Result<(), Error> {
         let mut areas = self.areas();
         for put in puts {
             let contents = areas.entry(put.area.name.clone()).or_default();
@@ -49,12 +49,12 @@ impl Store for MemoryStore {
         Ok(())
     }
 
-    fn sync(&self) -> Result<(), Error> {
-        Ok(())
-    }
-
     fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
         Ok(self.areas().keys().filter(|name| name.starts_with(prefix)).cloned().collect())
+    }
+
+    fn size(&self, name: &str) -> Result<u64, Error> {
+        Ok(self.areas().get(name).map_or(0, |contents| contents.len() as u64))
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {

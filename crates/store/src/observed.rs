@@ -1,4 +1,4 @@
-//! Shows what a store's operator sees, for tests and benchmarks.
+//! Shows what a store's operator sees, for audits, tests and benchmarks.
 
 use std::sync::Arc;
 
@@ -9,6 +9,7 @@ use crate::{Area, Error, Gather, Put, Slot, Store};
 pub struct Observed<F> {
     inner: Arc<dyn Store>,
     observer: F,
+    replied: Box<dyn Fn() + Send + Sync>,
 }
 
 /// One round trip, less the ciphertext.
@@ -27,8 +28,8 @@ pub enum Operation {
     Gather,
     Read,
     Write,
-    Sync,
     List,
+    Size,
     Remove,
 }
 
@@ -70,16 +71,23 @@ impl Access {
 impl<F: Fn(Request) -> Result<(), Error>> Observed<F> {
     /// Puts `observer` in front of `inner`.
     pub fn new(inner: Arc<dyn Store>, observer: F) -> Self {
-        Self { inner, observer }
+        Self { inner, observer, replied: Box::new(|| ()) }
     }
 
-    fn show(
+    /// Also calls `replied` as each reply arrives, on the thread that made the request.
+    #[must_use]
+    pub fn on_reply(self, replied: impl Fn() + Send + Sync + 'static) -> Self {
+        Self { replied: Box::new(replied), ..self }
+    }
+
+    fn show<T>(
         &self,
         operation: Operation,
         accesses: impl IntoIterator<Item = Access>,
-    ) -> Result<&dyn Store, Error> {
+        call: impl FnOnce(&dyn Store) -> Result<T, Error>,
+    ) -> Result<T, Error> {
         (self.observer)(Request { operation, accesses: accesses.into_iter().collect() })?;
-        Ok(&*self.inner)
+        call(&*self.inner).inspect(|_| (self.replied)())
     }
 }
 
@@ -91,27 +99,31 @@ impl<F: Fn(Request) -> Result<(), Error> + Send + Sync> Store for Observed<F> {
             groups: gather.groups.to_vec(),
             payload_bytes: gather.reply_bytes(),
         });
-        self.show(Operation::Gather, accesses)?.gather(gathers)
+        self.show(Operation::Gather, accesses, |store| store.gather(gathers))
     }
 
     fn read(&self, area: &Area, cells: &[u32]) -> Result<Vec<u8>, Error> {
-        self.show(Operation::Read, [Access::whole(area, cells)])?.read(area, cells)
+        self.show(Operation::Read, [Access::whole(area, cells)], |store| store.read(area, cells))
     }
 
-    fn write(&self, puts: &[Put<'_>]) -> Result<(), Error> {
+    fn write(&self, puts: &[Put<'_>], version: u64) -> Result<(), Error> {
         let accesses = puts.iter().map(|put| Access::whole(put.area, put.cells));
-        self.show(Operation::Write, accesses)?.write(puts)
-    }
-
-    fn sync(&self) -> Result<(), Error> {
-        self.show(Operation::Sync, [])?.sync()
+        self.show(Operation::Write, accesses, |store| store.write(puts, version))
     }
 
     fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
-        self.show(Operation::List, [Access::named(prefix)])?.list(prefix)
+        self.show(Operation::List, [Access::named(prefix)], |store| store.list(prefix))
+    }
+
+    fn size(&self, name: &str) -> Result<u64, Error> {
+        self.show(Operation::Size, [Access::named(name)], |store| store.size(name))
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {
-        self.show(Operation::Remove, [Access::named(name)])?.remove(name)
+        self.show(Operation::Remove, [Access::named(name)], |store| store.remove(name))
+    }
+
+    fn bills_each_cell(&self) -> bool {
+        self.inner.bills_each_cell()
     }
 }

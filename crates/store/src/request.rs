@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 use crate::Error;
 
 /// A row of equal cells.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Area {
     /// Lower-case ASCII letters, digits and hyphens.
     pub name: String,
@@ -46,6 +48,12 @@ impl Area {
         self.slot_bytes * self.cell_slots
     }
 
+    /// Whether `name` has the letters that every back end takes, and at most 100 of them.
+    pub fn is_name(name: &str) -> bool {
+        let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-');
+        (1..=100).contains(&name.len()) && name.bytes().all(is_plain)
+    }
+
     pub(crate) fn missing(&self) -> Error {
         Error::Missing { area: self.name.clone() }
     }
@@ -62,7 +70,20 @@ impl Area {
     }
 }
 
-impl Gather<'_> {
+impl<'a> Put<'a> {
+    /// Each cell with its contents.
+    pub fn each_cell(&self) -> impl Iterator<Item = (u32, &'a [u8])> + use<'a> {
+        self.cells.iter().copied().zip(self.bytes.chunks(self.area.cell_bytes()))
+    }
+}
+
+impl<'a> Gather<'a> {
+    /// The slots of each group.
+    pub fn each_group(&self) -> impl Iterator<Item = &'a [Slot]> + use<'a> {
+        let mut rest = self.slots;
+        self.groups.iter().filter_map(move |&count| rest.split_off(..usize::from(count)))
+    }
+
     /// The size of the reply.
     pub fn reply_bytes(&self) -> usize {
         self.groups.len() * self.area.slot_bytes
@@ -89,10 +110,15 @@ impl Gather<'_> {
                 if let Some(later) = slots.get(next + 8) {
                     crate::mapping::prefetch(later);
                 }
-                sum.iter_mut().zip(slots[next]).for_each(|(sum, byte)| *sum ^= byte);
+                xor_into(sum, slots[next]);
                 next += 1;
             }
         }
         Ok(reply)
     }
+}
+
+/// Adds one slot to a group's sum.
+pub fn xor_into(sum: &mut [u8], slot: &[u8]) {
+    sum.iter_mut().zip(slot).for_each(|(sum, byte)| *sum ^= byte);
 }

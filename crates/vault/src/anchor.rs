@@ -3,7 +3,7 @@
 mod file;
 
 use std::io;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub use file::FileAnchor;
 use serde::{Deserialize, Serialize};
@@ -32,14 +32,14 @@ pub struct AnchorState {
     pub(crate) root_check: u64,
     /// Drawn at each rebuild. Every key for the store's data needs it and the root key.
     pub(crate) state_key: Secret,
-    /// How many transactions have committed since the last rebuild.
+    /// How far the journal has come since the last rebuild, in entries.
     pub(crate) generation: u64,
     /// The newest journal entry or checkpoint.
     pub(crate) head: WriteId,
 }
 
 /// Why an anchor did not do what was asked.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum AnchorError {
     /// The present state is not the one that the swap follows.
@@ -56,10 +56,26 @@ pub enum AnchorError {
     NewerFormat(u32),
     /// It could not be reached or used.
     #[error("the anchor failed: {0}. Nothing is lost; mend that and try again")]
-    Unavailable(#[from] io::Error),
+    Unavailable(Arc<io::Error>),
+}
+
+impl From<io::Error> for AnchorError {
+    fn from(cause: io::Error) -> Self {
+        Self::Unavailable(cause.into())
+    }
 }
 
 impl AnchorState {
+    /// A public number that changes with each rebuild.
+    pub fn epoch(&self) -> u64 {
+        crate::epoch::fingerprint(&self.state_key)
+    }
+
+    /// What the names of all the vault's areas start with.
+    pub fn area_prefix(&self) -> String {
+        format!("{:016x}-", self.vault)
+    }
+
     /// Whether this state may replace `present`.
     pub fn follows(&self, present: Option<&Self>) -> bool {
         self.sequence == present.map_or(0, |present| present.sequence + 1)

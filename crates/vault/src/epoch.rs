@@ -21,11 +21,6 @@ pub(crate) fn fingerprint(secret: &Secret) -> u64 {
     u64::from_le_bytes(*digest.expose().first_chunk().expect("a secret has 32 bytes"))
 }
 
-/// What the names of all a vault's areas start with.
-pub(crate) fn vault_prefix(anchor: &AnchorState) -> String {
-    format!("{:016x}-", anchor.vault)
-}
-
 pub(crate) struct Epoch {
     key: Secret,
     /// What the names of this epoch's areas start with.
@@ -35,7 +30,7 @@ pub(crate) struct Epoch {
     pub(crate) journal: Messages,
     /// Two messages, used in turn.
     pub(crate) checkpoints: Messages,
-    /// Every so many commits, a checkpoint takes the place of a journal entry.
+    /// Every so many journal entries, a checkpoint takes the place of one.
     pub(crate) checkpoint_period: u64,
 }
 
@@ -68,7 +63,7 @@ impl Epoch {
     ) -> Result<Self, Error> {
         let (key, prefix) = identify(root, anchor);
         let bytes = manifest(&prefix).read(store, &key.derive(Label::Manifest, &[]), 0)?;
-        let shape = postcard::from_bytes(&bytes).expect("an authentic manifest is whole");
+        let shape = postcard::from_bytes(&bytes).map_err(|_| Error::Malformed("manifest"))?;
         Ok(Self::new(root, anchor, shape))
     }
 
@@ -84,7 +79,8 @@ impl Epoch {
 
     pub(crate) fn load_resident(&self, store: &dyn Store) -> Result<Vec<u8>, Error> {
         let mut bytes = self.resident().read(store, &self.key.derive(Label::Resident, &[]), 0)?;
-        bytes.truncate(bytes.iter().rposition(|&byte| byte != 0).expect("the end is marked"));
+        let end = bytes.iter().rposition(|&byte| byte != 0);
+        bytes.truncate(end.ok_or(Error::Malformed("resident state"))?);
         Ok(bytes)
     }
 
@@ -108,7 +104,7 @@ const END_MARK: u8 = 0x80;
 
 fn identify(root: &Secret, anchor: &AnchorState) -> (Secret, String) {
     let key = root.derive(Label::Epoch, &[scheme().bytes(), anchor.state_key.expose()]);
-    let prefix = format!("{}{:016x}-", vault_prefix(anchor), fingerprint(&key));
+    let prefix = format!("{}{:016x}-", anchor.area_prefix(), fingerprint(&key));
     (key, prefix)
 }
 

@@ -1,9 +1,11 @@
 //! Why a vault stopped, by whose fault it was.
 
+use std::sync::Arc;
+
 use crate::AnchorError;
 
 /// Why a vault stopped.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The store gave back something other than what was last written.
@@ -12,6 +14,9 @@ pub enum Error {
          Put the store's latest files back, or restore a backup"
     )]
     Tampered(String),
+    /// The store's data is authentic, but no veilrag of this format could have written it.
+    #[error("the vault's {0} is authentic but malformed; restore a backup, and report this fault")]
+    Malformed(&'static str),
     /// The store did not answer, or could not write.
     #[error("the store failed: {0}. Nothing is lost; mend that and try again")]
     Store(veilrag_store::Error),
@@ -29,7 +34,7 @@ pub enum Error {
     Interrupted,
     /// The blocks that a new vault was to be made of could not be read.
     #[error(transparent)]
-    Feed(std::io::Error),
+    Feed(Arc<std::io::Error>),
     /// The caller asked for more than the shape allows.
     #[error("the request is larger than the vault's shape allows")]
     PastShape,

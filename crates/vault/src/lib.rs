@@ -5,7 +5,10 @@
 //!
 //! Invariants:
 //! - Every transaction makes the rounds of the [`Shape`], then one eviction and one commit.
-//!   Each request leaves a fixed time after the reply before it.
+//!   Each request leaves a fixed time after the reply before it. Several transactions can be
+//!   made as one, whose rounds are that many times as wide.
+//! - A transaction's rounds may overlap the last commit. They never ask the store for a cell of
+//!   it, and their own commit waits for it.
 //! - The [`Anchor`] is marked open before the first leaf is shown. A vault found open is rebuilt
 //!   before it is read, so no leaf is shown twice.
 //! - A transaction or a sweep starts only if the anchor is where this engine left it, so an
@@ -18,12 +21,16 @@
 #![forbid(unsafe_code)]
 
 mod anchor;
+mod commit;
 mod engine;
 mod epoch;
 mod error;
+#[cfg(any(test, fuzzing))]
+pub mod fuzzing;
 mod journal;
 mod pace;
 mod rebuild;
+mod rewritten;
 mod sealed;
 mod shape;
 mod shuffle;
@@ -36,7 +43,7 @@ pub use anchor::{Anchor, AnchorError, AnchorState, FileAnchor, MemoryAnchor};
 pub use epoch::scheme;
 pub use error::Error;
 pub use journal::Resident;
-pub use pace::{Clock, SystemClock, VirtualClock};
+pub use pace::{Clock, Job, SystemClock, VirtualClock};
 pub use rebuild::{Blueprint, Feed};
 pub use shape::{RoundShape, Shape, TreeShape};
 pub use vault::{BlockWrite, Statistics, Transaction, Vault};
@@ -64,9 +71,9 @@ impl Environment {
     }
 
     /// An engine that takes over overwrites and removes what this one reads. So the store is to
-    /// blame for `error` only while the anchor is still `own`.
-    fn blame(&self, own: &AnchorState, error: Error) -> Error {
-        let has_moved = || matches!(self.anchor.load(), Ok(Some(present)) if present != *own);
+    /// blame for `error` only while the anchor is still its own.
+    fn blame(&self, is_own: impl Fn(&AnchorState) -> bool, error: Error) -> Error {
+        let has_moved = || matches!(self.anchor.load(), Ok(Some(present)) if !is_own(&present));
         match error {
             Error::Tampered(_) if has_moved() => AnchorError::Moved.into(),
             other => other,

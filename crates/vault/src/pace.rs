@@ -10,7 +10,12 @@ pub trait Clock: Send + Sync {
     fn now(&self) -> Duration;
     /// Returns as soon after `deadline` as it can.
     fn wait_until(&self, deadline: Duration);
+    /// Has `job` run while the caller goes on. What it returns waits for the job's end.
+    fn alongside(&self, job: Job) -> Job;
 }
+
+/// Work that can run on any thread.
+pub type Job = Box<dyn FnOnce() + Send + Sync>;
 
 /// The system's monotonic clock.
 pub struct SystemClock(Instant);
@@ -31,8 +36,14 @@ impl Clock for SystemClock {
         const SPIN: Duration = Duration::from_millis(2);
         std::thread::sleep(deadline.saturating_sub(self.now() + SPIN));
         while self.now() < deadline {
-            std::hint::spin_loop();
+            // The last commit may be waiting for this core.
+            std::thread::yield_now();
         }
+    }
+
+    fn alongside(&self, job: Job) -> Job {
+        let thread = std::thread::spawn(job);
+        Box::new(|| drop(thread.join()))
     }
 }
 
@@ -47,6 +58,12 @@ impl Clock for VirtualClock {
 
     fn wait_until(&self, deadline: Duration) {
         self.0.fetch_max(deadline.as_nanos() as u64, Ordering::SeqCst);
+    }
+
+    /// Work takes no time here, so the job is done at once, and a run can be repeated exactly.
+    fn alongside(&self, job: Job) -> Job {
+        job();
+        Box::new(|| ())
     }
 }
 

@@ -4,6 +4,7 @@
 //! leaves one of them whole. The next rebuild clears away the other.
 
 use std::cell::RefCell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use veilrag_crypto::{Label, Secret, Stream};
@@ -11,9 +12,9 @@ use veilrag_oblivious::{BlockId, Builder, Cells, Geometry, Oram};
 use veilrag_store::Store;
 
 use crate::engine::{Engine, fresh_anchor, windows};
-use crate::epoch::{Epoch, fingerprint, vault_prefix};
+use crate::epoch::{Epoch, fingerprint};
 use crate::journal::State;
-use crate::sealed::put;
+use crate::sealed::{FIRST_VERSION, put};
 use crate::shuffle::Shuffle;
 use crate::{AnchorState, BlockSink, Environment, Error, Progress, Resident, Shape};
 
@@ -54,47 +55,52 @@ pub(crate) fn create(
     let vault = fingerprint(&environment.entropy.secret());
     let anchor = fresh_anchor(&mut environment, root, vault);
     let seed = environment.entropy.secret();
-    let (epoch, state) =
-        Writer::new(&environment, feed, root, &anchor, blueprint, progress).write(&seed)?;
+    let writer =
+        Writer::new((&environment, &*environment.store), feed, root, &anchor, blueprint, progress);
+    let (epoch, state) = writer.write(&seed)?;
     environment.anchor.swap(&anchor)?;
     Ok(Engine::new(environment, anchor, epoch, state))
 }
 
-/// Replaces the engine's epoch with one under `root`.
+/// Replaces the engine's epoch with one under `root`, in `destination` if that is given. Says
+/// whether all of the old one could be removed.
 pub(crate) fn rebuild(
     engine: &mut Engine,
+    destination: Option<Arc<dyn Store>>,
     root: &Secret,
     blueprint: &Blueprint<'_>,
     progress: Progress<'_>,
-) -> Result<(), Error> {
+) -> Result<bool, Error> {
+    let source = engine.environment.store.clone();
     // Areas listed before a swap that succeeds belong to no engine that can still commit.
-    let store = engine.environment.store.clone();
-    let listed = store.list(&vault_prefix(&engine.anchor))?;
+    let list = |store: &Arc<dyn Store>| store.list(&engine.anchor.area_prefix());
+    let (in_source, in_destination) = (list(&source)?, destination.as_ref().map(list).transpose()?);
     engine.move_anchor(|_| ())?;
-    let (old, abandoned): (Vec<_>, Vec<_>) =
-        listed.into_iter().partition(|name| name.starts_with(&engine.epoch.prefix));
-    abandoned.iter().try_for_each(|name| store.remove(name))?;
+    let store = destination.unwrap_or_else(|| source.clone());
+    // The two may be one store by two addresses, so the present epoch is spared in both.
+    let mut abandoned = in_destination.as_ref().unwrap_or(&in_source).iter();
+    abandoned.try_for_each(|name| {
+        if name.starts_with(&engine.epoch.prefix) { Ok(()) } else { store.remove(name) }
+    })?;
 
     let anchor = fresh_anchor(&mut engine.environment, root, engine.anchor.vault);
     let seed = engine.environment.entropy.secret();
-    let writer =
-        Writer::new(&engine.environment, Some(&*engine), root, &anchor, blueprint, progress);
+    let place = (&engine.environment, &*store);
+    let writer = Writer::new(place, Some(&*engine), root, &anchor, blueprint, progress);
     let (epoch, state) = writer.write(&seed).map_err(|error| engine.blame(error))?;
     engine.move_anchor(|present| *present = anchor)?;
-    (engine.epoch, engine.state) = (epoch, state);
-    discard(&*store, &old);
-    Ok(())
+    engine.enter(store, epoch, state);
+    Ok(discard(&*source, &in_source))
 }
 
 /// Frees space where the outcome no longer depends on it. The next rebuild tries again.
-fn discard(store: &dyn Store, names: &[String]) {
-    for name in names {
-        let _ = store.remove(name);
-    }
+fn discard(store: &dyn Store, names: &[String]) -> bool {
+    names.iter().all(|name| store.remove(name).is_ok())
 }
 
 struct Writer<'a> {
     environment: &'a Environment,
+    store: &'a dyn Store,
     old: Option<&'a dyn Feed>,
     anchor: &'a AnchorState,
     blueprint: &'a Blueprint<'a>,
@@ -105,7 +111,7 @@ struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     fn new(
-        environment: &'a Environment,
+        (environment, store): (&'a Environment, &'a dyn Store),
         old: Option<&'a dyn Feed>,
         root: &Secret,
         anchor: &'a AnchorState,
@@ -113,12 +119,12 @@ impl<'a> Writer<'a> {
         progress: Progress<'a>,
     ) -> Self {
         let epoch = Epoch::new(root, anchor, blueprint.shape.clone());
-        Self { environment, old, anchor, blueprint, epoch, progress, moved_bytes: 0.into() }
+        Self { environment, store, old, anchor, blueprint, epoch, progress, moved_bytes: 0.into() }
     }
 
     /// Makes the new epoch durable, or else takes it out of the store again.
     fn write(self, seed: &Secret) -> Result<(Epoch, State), Error> {
-        let store = &*self.environment.store;
+        let store = self.store;
         match self.write_areas(&mut Stream::new(seed)) {
             Ok(state) => Ok((self.epoch, state)),
             Err(error) => {
@@ -129,7 +135,7 @@ impl<'a> Writer<'a> {
     }
 
     fn write_areas(&self, stream: &mut Stream) -> Result<State, Error> {
-        let (store, epoch) = (&*self.environment.store, &self.epoch);
+        let (store, epoch) = (self.store, &self.epoch);
         let geometries = epoch.shape.geometries().enumerate();
         let orams = geometries.map(|(tree, geometry)| self.write_tree(tree, geometry, stream));
         let Resident { base, changes } = self.blueprint.resident;
@@ -139,8 +145,8 @@ impl<'a> Writer<'a> {
             complete: changes.len(),
         };
         epoch.save(store, base)?;
-        store.write(&[put(&epoch.checkpoints.area, &state.checkpoint(epoch, self.anchor)?)])?;
-        store.sync()?;
+        let checkpoint = state.checkpoint(epoch, self.anchor)?;
+        store.write(&[put(&epoch.checkpoints.area, &checkpoint)], FIRST_VERSION)?;
         Ok(state)
     }
 
@@ -150,7 +156,7 @@ impl<'a> Writer<'a> {
         geometry: Geometry,
         stream: &mut Stream,
     ) -> Result<Oram, Error> {
-        let (store, area) = (&*self.environment.store, &self.epoch.trees[tree]);
+        let (store, area) = (self.store, &self.epoch.trees[tree]);
         let mut builder = Builder::new(geometry, self.epoch.tree_key(Label::Tree, tree), stream);
         let (mut sealing, mut sealed) = (Cells::default(), Cells::default());
         self.shuffle_old_blocks(tree, &builder)?.finish(|subtrees, old_blocks| {
@@ -162,14 +168,14 @@ impl<'a> Writer<'a> {
             };
             for window in windows(geometry, subtrees) {
                 self.environment.carry_on()?;
-                let write = || store.write(&[put(area, &sealed)]);
+                let write = || store.write(&[put(area, &sealed)], FIRST_VERSION);
                 rayon::join(write, || builder.seal(window.clone(), &source, &mut sealing)).0?;
                 std::mem::swap(&mut sealing, &mut sealed);
                 self.advance(geometry, (window.end - window.start) * geometry.subtree_blocks());
             }
             Ok(())
         })?;
-        store.write(&[put(area, &sealed)])?;
+        store.write(&[put(area, &sealed)], FIRST_VERSION)?;
         Ok(builder.finish())
     }
 
@@ -178,7 +184,7 @@ impl<'a> Writer<'a> {
         let old = self.old.map(|feed| (feed, feed.shape().trees[tree]));
         let old = old.filter(|(_, old)| old.block_bytes as usize == geometry.block_bytes());
         let shuffle = RefCell::new(Shuffle::new(
-            &*self.environment.store,
+            self.store,
             (format!("{}spill-{tree}", self.epoch.prefix), self.epoch.tree_key(Label::Spill, tree)),
             geometry,
             old.map_or(0, |(_, old)| old.blocks),

@@ -10,6 +10,9 @@ use crate::Error;
 /// Cells stay small enough for a database row or one request to an object store.
 const MAX_PART_BYTES: usize = 1 << 20;
 
+/// The version of all that a rebuild writes. A commit's version is its generation.
+pub(crate) const FIRST_VERSION: u64 = 0;
+
 /// An area whose cells hold a numbered row of messages.
 pub(crate) struct Messages {
     pub(crate) area: Area,
@@ -49,7 +52,18 @@ impl Messages {
         index: u32,
         message: Vec<u8>,
     ) -> Result<(), Error> {
-        Ok(store.write(&[put(&self.area, &self.seal(key, index, message))])?)
+        Ok(store.write(&[put(&self.area, &self.seal(key, index, message))], FIRST_VERSION)?)
+    }
+
+    /// Seals `messages`, which lie end to end, under the numbers from `first`.
+    pub(crate) fn seal_each(&self, key: &Secret, first: u32, messages: &[u8]) -> Cells {
+        let mut all = Cells::default();
+        for (index, message) in (first..).zip(messages.chunks(self.message_bytes)) {
+            let sealed = self.seal(key, index, message.to_vec());
+            all.cells.extend(sealed.cells);
+            all.bytes.extend(sealed.bytes);
+        }
+        all
     }
 
     /// The sealed messages `indexes`, in one round trip.

@@ -6,6 +6,10 @@ use veilrag_oblivious::Geometry;
 /// How many bytes of a change to the resident state one transaction carries.
 pub(crate) const CHANGE_BYTES: usize = 32 << 10;
 
+/// The most transactions that are made as one, and the most that their entries may then hold.
+const MAX_WIDTH: u32 = 16;
+const MAX_WIDE_ENTRY_BYTES: usize = 16 << 20;
+
 /// What every transaction looks like, and how much the vault can hold.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Shape {
@@ -66,6 +70,12 @@ impl Shape {
     /// How many blocks of `tree` a transaction reads.
     pub fn reads(&self, tree: usize) -> u32 {
         self.rounds.iter().filter(|round| round.tree == tree).map(|round| round.blocks).sum()
+    }
+
+    /// How many transactions can share their rounds and their commit: at least 1.
+    pub fn widest(&self) -> u32 {
+        let by_memory = (MAX_WIDE_ENTRY_BYTES / crate::journal::entry_bytes(self)).max(1) as u32;
+        self.geometries().map(|geometry| geometry.widest()).fold(MAX_WIDTH.min(by_memory), u32::min)
     }
 
     /// The plaintext that the trees have room for.

@@ -9,11 +9,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use veilrag_crypto::Secret;
-use veilrag_oblivious::{BlockId, Cells, Geometry};
+use veilrag_oblivious::{BlockId, Geometry};
 use veilrag_store::Store;
 
 use crate::Error;
-use crate::sealed::{Messages, put};
+use crate::sealed::{FIRST_VERSION, Messages, put};
 
 const PARCEL_BLOCKS: usize = 64;
 /// How many blocks a queue gains, on average, between two parcels.
@@ -67,22 +67,19 @@ impl<'a> Shuffle<'a> {
         if partitions == 1 || due <= self.sent {
             return Ok(());
         }
-        let mut all = Cells::default();
+        let mut parcels = Vec::new();
         for index in self.sent * partitions..due * partitions {
             let queue = &mut self.queues[(index % partitions) as usize];
-            let mut parcel = self.parcels.buffer();
             for _ in 0..PARCEL_BLOCKS {
                 let padding = || (NO_BLOCK, vec![0; self.geometry.block_bytes()].into());
                 let (block, contents) = queue.pop().unwrap_or_else(padding);
-                parcel.extend(block.to_le_bytes());
-                parcel.extend(&contents);
+                parcels.extend(block.to_le_bytes());
+                parcels.extend(&contents);
             }
-            let sealed = self.parcels.seal(&self.key, index, parcel);
-            all.cells.extend(sealed.cells);
-            all.bytes.extend(sealed.bytes);
         }
+        let sealed = self.parcels.seal_each(&self.key, self.sent * partitions, &parcels);
         self.sent = due;
-        Ok(self.store.write(&[put(&self.parcels.area, &all)])?)
+        Ok(self.store.write(&[put(&self.parcels.area, &sealed)], FIRST_VERSION)?)
     }
 
     /// Gives each partition's subtrees and blocks to `write` in turn, then clears the store.

@@ -1,10 +1,12 @@
 //! The handle that callers hold.
 
 use std::mem;
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 
 use veilrag_crypto::Secret;
 use veilrag_oblivious::BlockId;
+use veilrag_store::Store;
 
 use crate::engine::{Engine, Underway};
 use crate::epoch::Epoch;
@@ -16,9 +18,11 @@ use crate::{AnchorError, Blueprint, Environment, Error, Feed, Progress, Resident
 pub struct Vault {
     phase: Phase,
     shape: Shape,
+    store: Arc<dyn Store>,
 }
 
 enum Phase {
+    /// Its last commit may still be under way.
     Idle(Box<Engine>),
     /// Another thread is evicting, so that neither the caller's answer nor the eviction's
     /// timing waits on the other.
@@ -39,7 +43,7 @@ pub type BlockWrite<'a> = (BlockId, &'a [u8]);
 /// Counts that say nothing of what was asked, except for `overruns`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Statistics {
-    /// Transactions since the last rebuild.
+    /// Journal entries and checkpoints since the last rebuild: about one for each transaction.
     pub generation: u64,
     /// Paced gaps between requests, since the vault was opened.
     pub gaps: u64,
@@ -72,7 +76,7 @@ impl Vault {
             return Err(Error::ForeignAnchor);
         }
         let store = &*environment.store;
-        let blame = |error| environment.blame(&anchor, error);
+        let blame = |error| environment.blame(|present| *present == anchor, error);
         let epoch = Epoch::load(store, root, &anchor).map_err(blame)?;
         let base = epoch.load_resident(store).map_err(blame)?;
         let state = State::load(store, &epoch, &anchor).map_err(blame)?;
@@ -81,7 +85,7 @@ impl Vault {
         if engine.anchor.open {
             let shape = &engine.epoch.shape.clone();
             let unchanged = Blueprint { shape, resident: &resident, edit: &|_, _, _| () };
-            rebuild::rebuild(&mut engine, root, &unchanged, recovering)?;
+            rebuild::rebuild(&mut engine, None, root, &unchanged, recovering)?;
         }
         Ok((Self::around(engine), resident))
     }
@@ -91,22 +95,41 @@ impl Vault {
         &self.shape
     }
 
-    /// Starts a transaction, once the last one has committed.
+    /// Where the ciphertext lies.
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    /// Starts a transaction, once the last one has evicted.
     pub fn begin(&mut self) -> Result<Transaction<'_>, Error> {
-        self.idle_engine()?.environment.carry_on()?;
+        self.begin_shared(1)
+    }
+
+    /// Starts up to [`Shape::widest`] transactions as one. Each round reads `width` times as many
+    /// blocks, so the store learns the width, as it would have learnt their count.
+    pub fn begin_shared(&mut self, width: u32) -> Result<Transaction<'_>, Error> {
+        if !(1..=self.shape.widest()).contains(&width) {
+            return Err(Error::PastShape);
+        }
+        self.await_turn()?;
         let mut engine = self.take_engine()?;
-        let work = engine.begin()?;
+        let work = engine.begin(width)?;
         Ok(Transaction { vault: self, running: Some((engine, work)) })
+    }
+
+    /// Waits until a transaction could begin at once.
+    pub fn await_turn(&mut self) -> Result<(), Error> {
+        self.idle_engine()?.environment.carry_on()
     }
 
     /// Fails if another engine has taken the vault over. The store sees nothing of this.
     pub fn check_current(&mut self) -> Result<(), Error> {
-        self.idle_engine()?.check_anchor()
+        self.committed_engine()?.check_anchor()
     }
 
     /// Waits for the last transaction to commit, and reports any failure of it.
     pub fn settle(&mut self) -> Result<Statistics, Error> {
-        let Engine { anchor, pacer, state, .. } = self.idle_engine()?;
+        let Engine { anchor, pacer, state, .. } = self.committed_engine()?;
         Ok(Statistics {
             generation: anchor.generation,
             gaps: pacer.gaps,
@@ -186,7 +209,7 @@ impl Vault {
         sink: crate::BlockSink<'_>,
         progress: Progress<'_>,
     ) -> Result<(), Error> {
-        let engine = self.idle_engine()?;
+        let engine = self.committed_engine()?;
         engine.check_anchor()?;
         let (mut done, total) = (0, engine.state.orams[tree].geometry().blocks());
         let mut advanced = |blocks| {
@@ -197,20 +220,22 @@ impl Vault {
         engine.pour(tree, sink, &mut advanced).map_err(|error| engine.blame(error))
     }
 
-    /// Writes the vault afresh under `root` and a new state key. What the store held before can
-    /// then no longer be opened.
+    /// Writes the vault afresh under `root` and a new state key, and with `destination` moves it
+    /// there. What the store held before can then no longer be opened. Says whether all of that
+    /// could also be removed.
     pub fn rebuild(
         &mut self,
+        destination: Option<Arc<dyn Store>>,
         root: &Secret,
         blueprint: &Blueprint<'_>,
         progress: Progress<'_>,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
+        self.committed_engine()?;
         let mut engine = self.take_engine()?;
-        let outcome = rebuild::rebuild(&mut engine, root, blueprint, progress);
+        let outcome = rebuild::rebuild(&mut engine, destination, root, blueprint, progress);
         // After a failure the last commit still stands, unless the anchor's state is in doubt.
         if !matches!(outcome, Err(Error::Anchor(_))) {
-            self.shape = engine.epoch.shape.clone();
-            self.phase = Phase::Idle(engine);
+            *self = Self::around(*engine);
         }
         outcome
     }
@@ -221,11 +246,13 @@ impl Vault {
     }
 
     fn around(engine: Engine) -> Self {
-        Self { shape: engine.epoch.shape.clone(), phase: Phase::Idle(Box::new(engine)) }
+        let (shape, store) = (engine.epoch.shape.clone(), engine.environment.store.clone());
+        Self { shape, store, phase: Phase::Idle(Box::new(engine)) }
     }
 
     fn mark_clean(&mut self) -> Result<(), Error> {
         let mut engine = self.take_engine()?;
+        engine.await_commit()?;
         if engine.anchor.open { engine.move_anchor(|anchor| anchor.open = false) } else { Ok(()) }
     }
 
@@ -236,6 +263,13 @@ impl Vault {
             Phase::Settling(thread) => thread.join().unwrap_or(Err(Error::Spent)),
             Phase::Spent => Err(Error::Spent),
         }
+    }
+
+    fn committed_engine(&mut self) -> Result<&Engine, Error> {
+        let mut engine = self.take_engine()?;
+        engine.await_commit()?;
+        self.phase = Phase::Idle(engine);
+        self.idle_engine()
     }
 
     fn idle_engine(&mut self) -> Result<&Engine, Error> {

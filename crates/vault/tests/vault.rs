@@ -9,7 +9,7 @@ use veilrag_crypto::{Secret, Stream};
 use veilrag_store::{MemoryStore, Observed, Operation, Request};
 use veilrag_vault::{
     AnchorError, BlockId, Blueprint, Clock, Environment, Error, MemoryAnchor, Resident, RoundShape,
-    Shape, TreeShape, Vault, VirtualClock,
+    Shape, SystemClock, TreeShape, Vault, VirtualClock,
 };
 
 const BLOCKS: u32 = 3000;
@@ -62,7 +62,7 @@ impl World {
             let mut seen = seen.lock().unwrap();
             seen.push((clock.now(), request));
             if (1..=seen.len() as u64).contains(&fail_from.load(SeqCst)) {
-                let cause = std::io::ErrorKind::TimedOut.into();
+                let cause = "it timed out".to_owned();
                 return Err(veilrag_store::Error::Unavailable { location: "test".into(), cause });
             }
             Ok(())
@@ -130,13 +130,13 @@ fn updates_outlive_the_process_at_every_point_between_checkpoints() {
 #[test]
 fn a_failure_at_any_request_keeps_all_of_an_update_or_none() {
     let change = vec![7; 70_000];
-    for requests in 0..=15 {
+    for requests in 0..=12 {
         let world = World::new();
         let (mut vault, ..) = world.open().unwrap();
         world.fail_after(requests);
         let outcome = vault.update(&[vec![(5, &[9])], vec![]], &change, &|_, _| ());
-        // Three transactions carry the change, each with five requests.
-        assert_eq!(outcome.is_ok(), requests == 15);
+        // Three transactions carry the change, each with four requests.
+        assert_eq!(outcome.is_ok(), requests == 12);
         assert_eq!(matches!(vault.begin(), Err(Error::Spent)), outcome.is_err());
         world.fail_from.store(0, SeqCst);
         drop(vault);
@@ -256,8 +256,8 @@ fn a_transaction_keeps_its_shape_when_it_is_abandoned_or_asked_too_much() {
 
     let seen = world.take_seen();
     let operations: Vec<_> = seen.iter().map(|(_, request)| request.operation).collect();
-    let (gather, write, sync) = (Operation::Gather, Operation::Write, Operation::Sync);
-    assert_eq!(operations, [gather, gather, gather, write, sync]);
+    let (gather, write) = (Operation::Gather, Operation::Write);
+    assert_eq!(operations, [gather, gather, gather, write]);
     assert_eq!(seen[0].1.accesses[0].groups, [3; 10]);
     assert_eq!(seen[1].1.accesses[0].groups, [3; 30]);
 }
@@ -305,4 +305,65 @@ fn an_interrupted_update_closes_cleanly_and_leaves_no_part_of_its_change() {
     vault.update(&[vec![], vec![]], &[8], &|_, _| ()).unwrap();
     vault.close().unwrap();
     assert_eq!(world.open().unwrap().1.changes, [8]);
+}
+
+#[test]
+fn transactions_of_any_width_outlive_the_process_and_make_four_requests() {
+    let world = World::new();
+    for width in (1..=16).chain([1, 7, 7, 1, 16, 2]) {
+        let (mut vault, _, recovered) = world.open().unwrap();
+        assert!(!recovered);
+        world.take_seen();
+        let wanted = Vec::from_iter((0..10 * width).map(|index| index * 17 % BLOCKS));
+        let numbers = vault.begin_shared(width).unwrap().read(&wanted).unwrap();
+        assert_eq!(numbers, Vec::from_iter(wanted.iter().flat_map(|block| block.to_le_bytes())));
+        vault.close().unwrap();
+        assert_eq!(world.take_seen().len(), 4);
+    }
+    let (mut vault, ..) = world.open().unwrap();
+    assert!(matches!(vault.begin_shared(17), Err(Error::PastShape)));
+    assert!(sweep(&mut vault, 1).iter().all(|(block, number)| block == number));
+}
+
+#[test]
+fn the_next_answer_does_not_wait_for_the_last_commit_or_ask_for_its_cells() {
+    let world = World::new();
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let (released, environment) = (Mutex::new(released), world.environment());
+    let hold_writes = move |request: Request| {
+        if request.operation == Operation::Write {
+            let _ = released.lock().unwrap().recv();
+        }
+        Ok(())
+    };
+    let environment = Environment {
+        store: Arc::new(Observed::new(environment.store.clone(), hold_writes)),
+        clock: Arc::new(SystemClock::default()),
+        ..environment
+    };
+    let (mut vault, _) = Vault::open(environment, &root(), &|_, _| ()).unwrap();
+    let before = world.store.areas().clone();
+    assert_eq!([5, 5].map(|block| read_number(&mut vault, block).unwrap()), [5, 5]);
+    assert!(*world.store.areas() == before, "the first commit is still held");
+    drop(release);
+    vault.close().unwrap();
+    assert_eq!(read_number(&mut world.open().unwrap().0, 5).unwrap(), 5);
+}
+
+#[test]
+fn a_move_that_fails_at_any_request_leaves_the_vault_whole_in_one_store() {
+    for requests in 0.. {
+        let (world, elsewhere) = (World::new(), World::default());
+        let (mut vault, resident, _) = world.open().unwrap();
+        elsewhere.fail_after(requests);
+        let blueprint = Blueprint { shape: &shape(), resident: &resident, edit: &|_, _, _| () };
+        let destination = Some(elsewhere.environment().store);
+        let moved = vault.rebuild(destination, &root(), &blueprint, &|_, _| ());
+        elsewhere.fail_from.store(0, SeqCst);
+        assert_eq!(world.store.areas().is_empty(), moved.is_ok());
+        assert!(sweep(&mut vault, 0).iter().all(|(block, number)| block == number));
+        if moved.is_ok() {
+            return assert!(requests > 10);
+        }
+    }
 }

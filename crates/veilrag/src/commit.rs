@@ -81,7 +81,7 @@ impl Vault {
             let encoded = encode(&change);
             vault.catalog.apply([change]);
             let shape = vault.blocks.shape();
-            let is_covered = vault.catalog.needs(0).rounded(Some(shape)) == *shape;
+            let is_covered = vault.catalog.shape(0, Some(shape), vault.blocks.store()) == *shape;
             if is_covered && vault.blocks.has_room_for(encoded.len())? {
                 let progress = vault.options.progress("writing");
                 Ok(vault.blocks.update(&contents.writes(), &encoded, &progress)?)

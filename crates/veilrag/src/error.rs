@@ -32,13 +32,18 @@ pub enum Error {
     DamagedBackup { path: PathBuf, cause: String },
     #[error("{}: {cause}; {}", path.display(), mend_for_file(cause))]
     File { path: PathBuf, cause: io::Error },
-    #[error("{0}:// stores are not supported; give the path of a folder")]
-    UnsupportedStore(String),
+    #[error(transparent)]
+    BadLocation(#[from] veilrag_store::BadLocation),
     #[error(
         "the store's folder {} is missing; mount its disk or put it back, or restore a backup",
         .0.display()
     )]
     NoStore(PathBuf),
+    #[error(
+        "{0} has nothing of this vault, so its data was lost or lies elsewhere; check the token, \
+         give the right address with `migrate --moved`, or restore a backup"
+    )]
+    NotInStore(String),
 
     /// The store, the anchor or the vault's own protocol failed.
     #[error(transparent)]

@@ -16,6 +16,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod audit;
 mod backup;
 mod blocks;
 mod catalog;
@@ -45,9 +46,10 @@ pub use ingest::{IngestReport, Metadata};
 pub use jiff::civil::Date;
 pub use options::{Event, EventListener, Model, Options, StoreWrapper};
 pub use records::RecordFields;
-pub use search::{Answer, Query, Timings};
+pub use search::{Answer, Query, SharedVault, Timings};
 pub use settings::{Embedding, Memory, Settings};
 pub use status::{Counts, DocumentInfo, Status};
+pub use upkeep::Migration;
 pub use vault::Vault;
 pub use veilrag_graph::{
     ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Subject,
@@ -57,6 +59,7 @@ pub use veilrag_ingest::{
     read_documents, read_queries,
 };
 pub use veilrag_models::{Embedder, EmbedderId};
+pub use veilrag_store::{ConnectOptions, Location, Token};
 pub use zeroize::Zeroizing;
 
 /// The parts under a [`Vault`], for callers that bring their own store, anchor, keys or corpus.

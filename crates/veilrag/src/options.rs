@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use veilrag_models::Embedder;
-use veilrag_store::Store;
+use veilrag_store::{ConnectOptions, Store};
 use zeroize::Zeroizing;
 
 use crate::{Error, Query};
@@ -20,6 +20,8 @@ pub struct Options {
     pub upcoming: Vec<Query>,
     /// The passphrase, if the vault has one or is to be made with one.
     pub passphrase: Option<Zeroizing<String>>,
+    /// The token, the trusted certificates and the time-outs for a store on another machine.
+    pub connect: ConnectOptions,
     /// Puts something of the caller's, such as an observer, in front of the store.
     pub wrap_store: Option<Arc<StoreWrapper>>,
     /// Told of long work and of anything that a user should know.
@@ -75,6 +77,11 @@ pub enum Event<'a> {
     },
     /// The vault was not closed cleanly, and is being rebuilt before use.
     Recovering,
+    /// The store keeps failing, and the request is being sent again.
+    Retrying {
+        /// The latest failure.
+        cause: &'a veilrag_store::Error,
+    },
 }
 
 impl Options {

@@ -1,8 +1,11 @@
 //! Writes the whole vault again: new codes, a shape that covers it, and nothing that is unused.
 
+use std::sync::Arc;
+
 use veilrag_crypto::Entropy;
 use veilrag_graph::{Table, Vector};
 use veilrag_index::Centre;
+use veilrag_store::Store;
 use veilrag_vault::{BlockId, Blueprint, Resident};
 
 use crate::blocks::{encode, vector_of};
@@ -27,10 +30,26 @@ impl Vault {
             writes.into_iter().for_each(|(block, bytes)| overlay[block as usize] = Some(bytes));
         }
         self.catalog.indexes = self.reindex(&overlays[VECTORS])?;
+        self.rewrite(&spaces, &overlays, fit_anew, None).map(drop)
+    }
 
+    /// Stores the vault as it is in `destination`. Says whether the old store is now clear of it.
+    pub(crate) fn rebuild_in(&mut self, destination: Arc<dyn Store>) -> Result<bool, Error> {
+        let spaces = [VECTORS, TEXT].map(|tree| Space::of(&self.catalog, tree));
+        self.rewrite(&spaces, &Default::default(), false, Some(destination))
+    }
+
+    fn rewrite(
+        &mut self,
+        spaces: &[Space; 2],
+        overlays: &[Overlay<'_>; 2],
+        fit_anew: bool,
+        destination: Option<Arc<dyn Store>>,
+    ) -> Result<bool, Error> {
         let resident = Resident { base: encode(&self.catalog), changes: Vec::new() };
         let floor = (!fit_anew).then(|| self.blocks.shape());
-        let shape = self.catalog.needs(resident.base.len()).rounded(floor);
+        let store = destination.as_deref().unwrap_or(self.blocks.store());
+        let shape = self.catalog.shape(resident.base.len(), floor, store);
         let edit = |tree: usize, block: BlockId, old: &mut [u8]| {
             if let Some(Some(new)) = overlays[tree].get(block as usize) {
                 old.fill(0);
@@ -41,7 +60,12 @@ impl Vault {
             }
         };
         let blueprint = Blueprint { shape: &shape, resident: &resident, edit: &edit };
-        Ok(self.blocks.rebuild(&self.root, &blueprint, &self.options.progress("writing"))?)
+        Ok(self.blocks.rebuild(
+            destination,
+            &self.root,
+            &blueprint,
+            &self.options.progress("writing"),
+        )?)
     }
 
     /// The catalog as a rebuild would store it. Its centres owe nothing to erased vectors.

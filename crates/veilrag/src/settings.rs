@@ -3,11 +3,15 @@
 use serde::{Deserialize, Serialize};
 use veilrag_graph::Limits;
 use veilrag_models::EmbedderId;
+use veilrag_store::Store;
+use veilrag_vault::Shape;
 
 use crate::Error;
 
 /// The most records that a vault may reserve room for, and the most blocks in one tree.
 pub(crate) const MAX_BLOCKS: u32 = 800_000_000;
+/// Opening a vault reads all that is resident, which at this size takes about a second.
+const ALL_RESIDENT_BYTES: u64 = 64 << 20;
 
 /// What a vault is set up for. [`Vault::configure`](crate::Vault::configure) changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -26,11 +30,16 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Memory {
+    /// As `Standard`, except in an object store, where each slot costs a request. There it is as
+    /// `All` up to 64 MiB of blocks, and as `High` above that.
+    #[default]
+    Auto,
     /// Under 1/64 of the blocks. A read touches seven slots.
     Low,
     /// Under 1/16 of the blocks. A read touches five slots.
-    #[default]
     Standard,
+    /// Under 1/4 of the blocks. A read touches three slots.
+    High,
     /// Every block. The store holds only the journal and its checkpoints.
     All,
 }
@@ -66,12 +75,17 @@ impl Settings {
 }
 
 impl Memory {
-    pub(crate) fn levels(self) -> u8 {
-        match self {
+    /// The choice follows from public numbers, so it shows the store nothing.
+    pub(crate) fn set_levels(self, shape: &mut Shape, store: &dyn Store) {
+        let levels = match self {
+            Self::Auto if !store.bills_each_cell() => 5,
+            Self::Auto if shape.bytes() <= ALL_RESIDENT_BYTES => 0,
             Self::Low => 7,
             Self::Standard => 5,
+            Self::Auto | Self::High => 3,
             Self::All => 0,
-        }
+        };
+        shape.trees.iter_mut().for_each(|tree| tree.levels = levels);
     }
 }
 

@@ -1,13 +1,10 @@
 //! What a vault holds. All of this is resident, so the store sees no request for it.
 
-use std::path::PathBuf;
-
 use serde::Serialize;
 use veilrag_crypto::FORMAT_VERSION;
 use veilrag_graph::Table;
 use veilrag_vault::Shape;
 
-use crate::home::Home;
 use crate::{BackupRecord, Date, Embedding, Error, Settings, Vault};
 
 /// How many there are of each thing.
@@ -32,8 +29,8 @@ pub struct Status {
     pub embedding: Embedding,
     /// All that the store learns of its contents.
     pub shape: Shape,
-    /// The folder of its ciphertext, unless the caller supplied the store.
-    pub store: Option<PathBuf>,
+    /// Where its ciphertext is, without any credentials, unless the caller supplied the store.
+    pub store: Option<String>,
     /// The backups that were made of it.
     pub backups: Vec<BackupRecord>,
     /// The version of its stored format.
@@ -74,7 +71,7 @@ impl Vault {
             settings: catalog.settings,
             embedding: catalog.embedding.clone(),
             shape: self.blocks.shape().clone(),
-            store: self.home.as_ref().map(Home::store),
+            store: self.home.as_ref().map(|home| home.location().to_string()),
             backups: catalog.backups.clone(),
             format: FORMAT_VERSION,
             scheme: veilrag_vault::scheme().to_string(),

@@ -36,7 +36,7 @@ pub struct Vault {
 
 impl Vault {
     /// Makes a vault in the folder `directory`, which will hold its secret, anchor and settings.
-    /// Its ciphertext goes to the folder `store`, or by default to `directory/store`.
+    /// Its ciphertext goes to `store`, a folder or a URL, or by default to `directory/store`.
     pub fn create(
         directory: &Path,
         store: Option<&str>,
@@ -52,7 +52,13 @@ impl Vault {
     /// Opens the vault in `directory`, waiting for any process that has it, and recovering it if
     /// it was not closed.
     pub fn open(directory: &Path, options: Options) -> Result<Self, Error> {
-        Home::open(directory, options, Self::open_in)
+        Home::open(directory, None, options, Self::open_in)
+    }
+
+    /// Opens a vault whose store has a new address or new credentials, or was moved by other
+    /// means. The vault remembers `store` only if it finds itself there.
+    pub fn open_moved(directory: &Path, store: &str, options: Options) -> Result<Self, Error> {
+        Home::open(directory, Some(store), options, Self::open_in)
     }
 
     /// Opens the vault in `directory`, or makes one there with the default settings.
@@ -80,7 +86,7 @@ impl Vault {
         let embedding = Embedding::Model(embedder.id()?);
         let catalog = Catalog::new(settings, embedding, environment.entropy.secret());
         let resident = Resident { base: encode(&catalog), changes: Vec::new() };
-        let shape = catalog.needs(resident.base.len()).rounded(None);
+        let shape = catalog.shape(resident.base.len(), None, &*environment.store);
         Self::write_first(environment, root, (&shape, &resident, None), embedder, options)
     }
 

@@ -2,11 +2,11 @@
 
 mod support;
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use support::{Graph, World};
+use veilrag::audit::{Seen, differences, features};
 use veilrag::parts::crypto::{Secret, Stream, sha256};
 use veilrag::parts::store::{Access, Operation, Request};
 use veilrag::parts::vault::{Clock, MemoryAnchor};
@@ -30,6 +30,10 @@ enum Activity {
     InMode(Mode),
     /// It makes one transaction to read and one to write.
     Update,
+    /// Four queries in one transaction: all the same, or all different.
+    Together {
+        alike: bool,
+    },
 }
 
 /// How the client behaves. Each leak is a published or a tempting shortcut.
@@ -82,6 +86,15 @@ impl Experiment {
 
     /// The two transactions of one trial.
     fn trial(&mut self, activity: Activity) -> [Trace; 2] {
+        if let Activity::Together { alike } = activity {
+            return [(); 2].map(|()| {
+                let mut index = || if alike { 7 } else { self.choices.below(ENTITIES) };
+                let queries = [(); 4].map(|()| Query::new(format!("name{} centre", index())));
+                self.world.take_seen();
+                self.vault.query_all(&queries).and_then(|_| self.vault.settle()).unwrap();
+                self.world.take_seen()
+            });
+        }
         if activity != Activity::Update {
             return [(); 2].map(|()| self.query(activity));
         }
@@ -108,7 +121,7 @@ impl Experiment {
                 Query { documents: Some([format!("d{}", index % 100)].into()), ..fresh }
             }
             Activity::InMode(mode) => Query { mode, ..fresh },
-            Activity::Distinct | Activity::Update => fresh,
+            _ => fresh,
         };
         let (found, mut trace) = self.run(&query);
         assert_eq!(found.is_empty(), activity == Activity::Empty, "{query:?}");
@@ -151,53 +164,14 @@ impl Experiment {
     }
 }
 
-/// Numbers that an operator could take from the second transaction, and from the two together.
-fn features([first, second]: &[Trace; 2]) -> BTreeMap<String, f64> {
-    let mut features = BTreeMap::from([("requests".to_owned(), second.len() as f64)]);
-    for (index, ((time, request), (_, earlier))) in second.iter().zip(first).enumerate() {
-        let mut note = |name: &str, value: usize| {
-            features.insert(format!("request {index}: {name}"), value as f64)
-        };
-        let [slots, earlier_slots] = [request, earlier].map(|request| {
-            let slots = request.accesses.iter().enumerate();
-            Vec::from_iter(
-                slots.flat_map(|(area, access)| access.slots.iter().map(move |&slot| (area, slot))),
-            )
-        });
-        let [cells, earlier_cells] = [&slots, &earlier_slots]
-            .map(|slots| BTreeSet::from_iter(slots.iter().map(|&(area, (cell, _))| (area, cell))));
-        let earlier_slots = BTreeSet::from_iter(earlier_slots);
-        let mean = |of: fn(u32, u8) -> usize| {
-            1000 * slots.iter().map(|&(_, (cell, slot))| of(cell, slot)).sum::<usize>()
-                / slots.len().max(1)
-        };
-        note("size: operation", request.operation as usize);
-        note("size: bytes", request.bytes());
-        note("size: slots", slots.len());
-        note("size: groups", request.accesses.iter().map(|access| access.groups.len()).sum());
-        note("gap", time.saturating_sub(second[index.saturating_sub(1)].0).as_nanos() as usize);
-        note("place: distinct cells", cells.len());
-        note("place: mean cell", mean(|cell, _| cell as usize));
-        note("place: mean slot", mean(|_, slot| slot.into()));
-        note("place: first cell", slots.first().map_or(0, |&(_, (cell, _))| cell as usize));
-        note("place: cells seen before", cells.intersection(&earlier_cells).count());
-        note(
-            "place: slots seen before",
-            slots.iter().filter(|slot| earlier_slots.contains(slot)).count(),
-        );
-    }
-    features
-}
-
-/// The two-sample Kolmogorov-Smirnov test, at a false-alarm rate of one in a million.
-fn differ(one: &[f64], other: &[f64]) -> bool {
-    let share = |sample: &[f64], limit| {
-        sample.iter().filter(|&&value| value <= limit).count() as f64 / sample.len() as f64
+/// Times become gaps. The virtual clock stands still during a request.
+fn seen(trace: Trace) -> Vec<Seen> {
+    let mut last = trace[0].0;
+    let gap = |(time, request): (Duration, _)| Seen {
+        gap: time.saturating_sub(std::mem::replace(&mut last, time)),
+        request,
     };
-    let gaps =
-        one.iter().chain(other).map(|&limit| (share(one, limit) - share(other, limit)).abs());
-    let scale = (1.0 / one.len() as f64 + 1.0 / other.len() as f64).sqrt();
-    gaps.fold(0.0, f64::max) > ((2.0f64 / 1e-6).ln() / 2.0).sqrt() * scale
+    trace.into_iter().map(gap).collect()
 }
 
 /// Each activity and feature by which that activity stands out from the others.
@@ -205,23 +179,11 @@ fn distinguishers(client: Client, activities: &[Activity]) -> Vec<String> {
     let mut experiment = Experiment::new(client);
     let mut trials = Vec::new();
     for _ in 0..TRIALS * activities.len() {
-        let activity = activities[experiment.choices.below(activities.len() as u32) as usize];
-        trials.push((activity, features(&experiment.trial(activity))));
+        let index = experiment.choices.below(activities.len() as u32) as usize;
+        trials.push((index, features(&experiment.trial(activities[index]).map(seen))));
     }
-    let names = BTreeSet::from_iter(trials.iter().flat_map(|(_, features)| features.keys()));
-    let mut found = Vec::new();
-    for (activity, &name) in
-        activities.iter().flat_map(|activity| names.iter().map(move |name| (activity, name)))
-    {
-        let sample = |inside: bool| -> Vec<f64> {
-            let trials = trials.iter().filter(|trial| (trial.0 == *activity) == inside);
-            trials.map(|(_, features)| features.get(name).copied().unwrap_or(-1.0)).collect()
-        };
-        if differ(&sample(true), &sample(false)) {
-            found.push(format!("{activity:?}, {name}"));
-        }
-    }
-    found
+    let found = differences(&trials, 1e-3).into_iter();
+    found.map(|it| format!("{:?}, {}", activities[it.group], it.measure)).collect()
 }
 
 #[test]
@@ -229,6 +191,12 @@ fn the_store_cannot_tell_queries_or_updates_apart() {
     use Activity::{Distinct, Empty, Filtered, Hub, InMode, Repeated, Update};
     let mut activities = vec![Repeated, Distinct, Hub, Empty, Filtered, Update];
     activities.extend(Mode::ALL.map(InMode));
+    assert_eq!(distinguishers(Client::Sound, &activities), [""; 0]);
+}
+
+#[test]
+fn the_store_cannot_tell_whether_queries_that_share_a_transaction_are_alike() {
+    let activities = [true, false].map(|alike| Activity::Together { alike });
     assert_eq!(distinguishers(Client::Sound, &activities), [""; 0]);
 }
 
@@ -253,13 +221,13 @@ fn the_same_test_catches_leaves_that_are_shown_twice() {
 
 #[test]
 fn every_query_makes_two_rounds_one_eviction_and_one_commit_with_a_journal_of_public_size() {
-    use Operation::{Gather, Sync, Write};
+    use Operation::{Gather, Write};
     let mut experiment = Experiment::new(Client::Sound);
     let mut commit_sizes = Vec::new();
     for activity in [Activity::Hub, Activity::Empty, Activity::Update].repeat(40) {
         for trace in experiment.trial(activity) {
             let operations = Vec::from_iter(trace.iter().map(|(_, request)| request.operation));
-            assert_eq!(operations, [Gather, Gather, Gather, Write, Sync]);
+            assert_eq!(operations, [Gather, Gather, Gather, Write]);
             commit_sizes.push(trace[3].1.accesses[2].payload_bytes);
         }
     }

@@ -19,14 +19,9 @@ const SECRET_ID: &str = "case-4471";
 fn history(world: &World, shred: bool) -> Vec<Areas> {
     let kept = Arc::new(Mutex::new(Vec::new()));
     let (copies, store) = (kept.clone(), world.store.clone());
-    let keep = move |request: veilrag::parts::store::Request| {
-        if request.operation == veilrag::parts::store::Operation::Sync {
-            copies.lock().unwrap().push(store.areas().clone());
-        }
-        Ok(())
-    };
+    let keep = move || copies.lock().unwrap().push(store.areas().clone());
     let environment = Environment {
-        store: Arc::new(Observed::new(world.store.clone(), keep)),
+        store: Arc::new(Observed::new(world.store.clone(), |_| Ok(())).on_reply(keep)),
         ..world.environment()
     };
     let mut vault =

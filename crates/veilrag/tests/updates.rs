@@ -101,7 +101,7 @@ fn a_small_update_costs_the_same_on_a_vault_a_hundred_times_the_size() {
         let operations =
             Vec::from_iter(world.take_seen().into_iter().map(|(_, request)| request.operation));
         assert!(!operations.contains(&Operation::Read), "it swept the store");
-        operations.iter().filter(|&&operation| operation == Operation::Sync).count()
+        operations.iter().filter(|&&operation| operation == Operation::Write).count()
     };
     assert_eq!([transactions(20), transactions(2000)], [6, 6]);
 }

@@ -19,16 +19,17 @@ pub fn status(session: &Session) -> Result<(), Failure> {
         .iter()
         .map(|tree| format!("{} blocks of {} bytes", tree.blocks, tree.block_bytes));
     let rounds = shape.rounds.iter().map(|round| round.blocks.to_string());
+    let memory = format!("{:?}", settings.memory).to_lowercase();
     let mut lines = vec![
         format!("Holds     {}", describe(*counts)),
         format!("Embedder  {embedder}, {} dimensions", embedding.dimension()),
         format!("Limits    {}", limits.join(", ")),
-        format!("Memory    {}", format!("{:?}", settings.memory).to_lowercase()),
+        format!("Memory    {memory}, with {} levels in the store", shape.trees[0].levels),
         format!("Capacity  {}", Vec::from_iter(trees).join(" and ")),
         format!("A query   reads {} blocks", Vec::from_iter(rounds).join(" and then ")),
         format!("Format    {format}, scheme {}", &scheme[..16]),
     ];
-    lines.extend(store.iter().map(|store| format!("Store     {}", store.display())));
+    lines.extend(store.iter().map(|store| format!("Store     {store}")));
     lines.extend(backups.iter().map(|backup| {
         let state = if backup.outdated { ", holds erased data" } else { "" };
         format!("Backup    {} ({:.0}{state})", backup.path.display(), backup.made_at)

@@ -45,7 +45,7 @@ fn a_vault_that_cannot_be_made_leaves_no_keys() {
     site.write("file", "");
     site.refuses(&["status"], 1, "there is no vault");
     site.refuses(&["init", "--top-k", "5000"], 1, "from 1 to 1000");
-    site.refuses(&["init", "--store", "ftp://store"], 1, "ftp:// stores are not supported");
+    site.refuses(&["init", "--store", "ftp://store"], 1, "ftp:// is no kind of store");
     site.refuses(&["init", "--store", ""], 2, "--store");
     site.refuses(&["init", "--store", "file/store"], 5, "file/store");
     site.refuses(&["init", "--passphrase"], 2, "VEILRAG_PASSPHRASE");

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod audit;
 mod backups;
 mod bad_input;
 mod bundles;
@@ -16,5 +17,6 @@ mod processes;
 mod queries;
 mod running;
 mod settings;
+mod stores;
 #[path = "../support/mod.rs"]
 mod support;

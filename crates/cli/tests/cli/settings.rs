@@ -21,9 +21,9 @@ fn lower_limits_make_every_query_cheaper() {
     let site = Site::clinic();
     let first_round = || site.json(&["status"])["shape"]["rounds"][0]["blocks"].clone();
     site.ok(&["configure", "--top-k", "40"]);
-    assert_eq!(first_round(), 304);
+    assert_eq!(first_round(), 280);
     site.ok(&["configure", "--top-k", "10"]);
-    assert_eq!(first_round(), 79);
+    assert_eq!(first_round(), 70);
 }
 
 #[test]

@@ -19,7 +19,7 @@ use veilrag_crypto::{Entropy, FORMAT_VERSION, Stream, SystemEntropy};
 use veilrag_vault::{BlockId, BlockSink, Feed, Resident, Shape};
 
 use crate::blocks::encode;
-use crate::catalog::{Change, Space};
+use crate::catalog::{Catalog, Change, Space};
 use crate::commit::Contents;
 use crate::embedder::LazyEmbedder;
 use crate::home::{Home, beside, persist};
@@ -63,7 +63,8 @@ impl Vault {
             .map_err(Error::file(path))?;
         let mut writer = FrameWriter::new(file, key.cipher(&id));
         let resident = self.encode_afresh()?;
-        let shape = self.catalog.needs(resident.len()).rounded(Some(self.blocks.shape()));
+        let shape =
+            self.catalog.shape(resident.len(), Some(self.blocks.shape()), self.blocks.store());
         let mut written = write_padded(&mut writer, &encode(&shape), 0)
             .and_then(|()| write_padded(&mut writer, &resident, shape.resident_bytes));
         for (tree, size) in shape.trees.iter().enumerate() {
@@ -94,16 +95,21 @@ impl Vault {
         let (feed, resident) = BackupFeed::open(backup, key)?;
         let restored = Home::create(directory, store, options, |environment, root, options| {
             let embedder = LazyEmbedder::new(&options.model);
+            let mut shape = feed.shape.clone();
+            let memory = Catalog::decode(&resident).settings.memory;
+            memory.set_levels(&mut shape, &*environment.store);
             Self::write_first(
                 environment,
                 root,
-                (&feed.shape, &resident, Some(&feed)),
+                (&shape, &resident, Some(&feed)),
                 embedder,
                 options,
             )
         });
         restored.map_err(|error| match error {
-            Error::Vault(veilrag_vault::Error::Feed(cause)) => unreadable(backup)(cause),
+            Error::Vault(veilrag_vault::Error::Feed(cause)) => {
+                unreadable(backup)(io::Error::new(cause.kind(), cause))
+            }
             other => other,
         })
     }
@@ -156,7 +162,9 @@ impl Feed for BackupFeed {
         let size = self.shape.trees[tree];
         let mut item = vec![0; size_of::<BlockId>() + size.block_bytes as usize];
         for done in 1..=size.blocks {
-            reader.read_exact(&mut item).map_err(veilrag_vault::Error::Feed)?;
+            reader
+                .read_exact(&mut item)
+                .map_err(|cause| veilrag_vault::Error::Feed(cause.into()))?;
             let (block, contents) = item.split_first_chunk().expect("an item starts with a number");
             sink(BlockId::from_le_bytes(*block), contents);
             if done % STEP_BLOCKS == 0 {

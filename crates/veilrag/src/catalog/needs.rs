@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use veilrag_graph::{Table, worst_fetch};
 use veilrag_index::candidate_count;
+use veilrag_store::Store;
 use veilrag_vault::{RoundShape, Shape, TreeShape};
 
 use super::{Catalog, Space, TEXT, TEXT_BLOCK_BYTES, Tiers, VECTORS};
@@ -13,13 +14,27 @@ use super::{Catalog, Space, TEXT, TEXT_BLOCK_BYTES, Tiers, VECTORS};
 const RESERVED_BYTES: u64 = 192;
 
 impl Catalog {
-    /// What the contents need, before rounding, for a resident state of `resident_bytes`.
-    pub(crate) fn needs(&self, resident_bytes: usize) -> Shape {
+    /// The shape for a resident state of `resident_bytes` in `store`, no smaller than `floor`.
+    pub(crate) fn shape(
+        &self,
+        resident_bytes: usize,
+        floor: Option<&Shape>,
+        store: &dyn Store,
+    ) -> Shape {
+        let needs = self.needs(resident_bytes);
+        let mut shape = needs.rounded(floor);
+        // This follows from the limits alone, so rounding it would hide nothing of the contents.
+        shape.rounds[VECTORS].blocks = needs.rounds[VECTORS].blocks;
+        self.settings.memory.set_levels(&mut shape, store);
+        shape
+    }
+
+    fn needs(&self, resident_bytes: usize) -> Shape {
         let settings = &self.settings;
         let tree = |tree, block_bytes: usize| TreeShape {
             block_bytes: block_bytes as u32,
             blocks: settings.capacity.max(Space::of(self, tree).end() as u32),
-            levels: settings.memory.levels(),
+            levels: 0,
         };
         let candidates = 2 * candidate_count(settings.limits.top_k as usize) as u32;
         Shape {

@@ -1,6 +1,7 @@
 //! A vault's folder on the user's own device: its secret, its anchor and where its store is.
 
 mod files;
+mod place;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -8,10 +9,11 @@ use std::sync::Arc;
 
 pub(crate) use files::{beside, persist};
 use files::{lock, read_json, sync_folder_of, write_json};
+use place::{Address, Move};
 use serde::{Deserialize, Serialize};
 use veilrag_crypto::{Credentials, Entropy, FORMAT_VERSION, KeyWrap, Secret, SystemEntropy};
-use veilrag_store::{DirectoryStore, Store};
-use veilrag_vault::{Anchor, AnchorError, Environment, FileAnchor, SystemClock};
+use veilrag_store::{Location, Store};
+use veilrag_vault::{Anchor, AnchorError, AnchorState, Environment, FileAnchor, SystemClock};
 
 use crate::{Error, Model, Options, Vault};
 
@@ -31,12 +33,14 @@ pub(crate) struct Home {
     _lock: File,
 }
 
-/// What must be known before the vault is open. It holds no secret.
+/// What must be known before the vault is open. It holds no key, but a URL may have a password.
 #[derive(Serialize, Deserialize)]
 struct Profile {
     format: u32,
     /// By default it is the folder `store` beside this file.
-    store: Option<PathBuf>,
+    store: Option<Address>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    moving: Option<Move>,
     /// By default it is MiniLM, downloaded once.
     model: Option<PathBuf>,
     tenant: String,
@@ -54,7 +58,8 @@ impl Home {
     ) -> Result<Vault, Error> {
         let profile = Profile {
             format: FORMAT_VERSION,
-            store: store.map(store_folder).transpose()?,
+            store: store.map(str::parse).transpose()?,
+            moving: None,
             model: model_folder(&options.model)?,
             tenant: hex::encode(&SystemEntropy.secret().expose()[..16]),
             passphrase: options.passphrase.is_some(),
@@ -62,7 +67,7 @@ impl Home {
         };
         fs::create_dir_all(directory).map_err(Error::file(directory))?;
         sync_folder_of(directory)?;
-        profile.store.iter().try_for_each(|store| check_apart(directory, store))?;
+        profile.store.iter().try_for_each(|store| store.check_apart(directory))?;
         let lock = lock(&directory.join("lock"), &options)?;
         if is_taken(directory) {
             return Err(Error::VaultExists(directory.to_owned()));
@@ -85,7 +90,8 @@ impl Home {
         let write = || {
             write_json(&unfinished, &home.profile)?;
             write_json(&secret, &home.credentials)?;
-            start(home.environment(DirectoryStore::create(&home.store())?, &options), root, options)
+            let store = place::reach(&home.location(), Location::create, &options)?;
+            start(home.environment(store, &options), root, options)
         };
         let mut vault = write().inspect_err(|_| {
             // The lock stays, since another process may be waiting on it.
@@ -101,9 +107,10 @@ impl Home {
         Ok(vault)
     }
 
-    /// Unlocks a folder, and has `start` open the vault itself.
+    /// Unlocks a folder, and has `start` open the vault itself, in the store `moved` if given.
     pub(crate) fn open(
         directory: &Path,
+        moved: Option<&str>,
         mut options: Options,
         start: impl FnOnce(Environment, Secret, Options) -> Result<Vault, Error>,
     ) -> Result<Vault, Error> {
@@ -122,7 +129,7 @@ impl Home {
             found => return Err(Error::NewerFormat { path, found }),
         }
         let (profile, credentials) = (read_json(&path)?, read_json(&directory.join(SECRET))?);
-        let home = Self { directory: directory.to_owned(), profile, credentials, _lock: lock };
+        let mut home = Self { directory: directory.to_owned(), profile, credentials, _lock: lock };
         match (home.profile.passphrase, &options.passphrase) {
             (true, None) => return Err(Error::PassphraseNeeded),
             (false, _) => options.passphrase = None,
@@ -132,17 +139,30 @@ impl Home {
             options.model = Model::Folder(folder.clone());
         }
         let root = home.root(&options)?;
-        if let Ok(false) = home.store().try_exists() {
-            return Err(Error::NoStore(home.store()));
+        home.end_move()?;
+        if let Some(moved) = moved {
+            home.profile.store = home.address(moved)?;
         }
-        let mut vault =
-            start(home.environment(DirectoryStore::open(&home.store())?, &options), root, options)?;
+        let location = home.location();
+        if let Some(folder) = location.folder().filter(|it| matches!(it.try_exists(), Ok(false))) {
+            return Err(Error::NoStore(folder.to_owned()));
+        }
+        let store = place::reach(&location, Location::open, &options)?;
+        let prefix = home.anchor_state()?.area_prefix();
+        let opened = start(home.environment(store.clone(), &options), root, options);
+        let mut vault = opened.map_err(|error| match error {
+            Error::Vault(veilrag_vault::Error::Tampered(_))
+                if store.list(&prefix).is_ok_and(|names| names.is_empty()) =>
+            {
+                Error::NotInStore(location.to_string())
+            }
+            other => other,
+        })?;
+        if moved.is_some() {
+            home.save()?;
+        }
         vault.home = Some(home);
         Ok(vault)
-    }
-
-    pub(crate) fn store(&self) -> PathBuf {
-        self.profile.store.clone().unwrap_or_else(|| self.directory.join(STORE))
     }
 
     /// Stores a new secret and a wrap of `root` beside the present ones, so that a crash finds a
@@ -192,8 +212,7 @@ impl Home {
         let Profile { tenant, wraps, .. } = &self.profile;
         let unwrap = |credentials| self.hardened(credentials, options).unwrap(tenant, wraps);
         let mut roots: Vec<_> = self.credentials.iter().flat_map(unwrap).collect();
-        let anchor = self.anchor().load().and_then(|state| state.ok_or(AnchorError::Lost));
-        let anchor = anchor.map_err(veilrag_vault::Error::from)?;
+        let anchor = self.anchor_state()?;
         roots.sort_by_key(|root| anchor.answers_to(root));
         roots.pop().ok_or(Error::WrongKey)
     }
@@ -202,10 +221,13 @@ impl Home {
         FileAnchor::new(&self.directory.join(ANCHOR))
     }
 
-    fn environment(&self, store: DirectoryStore, options: &Options) -> Environment {
-        let store: Arc<dyn Store> = Arc::new(store);
+    fn anchor_state(&self) -> Result<AnchorState, veilrag_vault::Error> {
+        Ok(self.anchor().load()?.ok_or(AnchorError::Lost)?)
+    }
+
+    fn environment(&self, store: Arc<dyn Store>, options: &Options) -> Environment {
         Environment {
-            store: options.wrap_store.as_ref().map_or(store.clone(), |wrap| wrap(store)),
+            store,
             anchor: Arc::new(self.anchor()),
             clock: Arc::new(SystemClock::default()),
             entropy: Box::new(SystemEntropy),
@@ -219,26 +241,6 @@ impl Home {
 fn is_taken(directory: &Path) -> bool {
     let has = |name| directory.join(name).exists();
     (has(SECRET) || has(ANCHOR)) && !has(UNFINISHED_PROFILE) || has(PROFILE)
-}
-
-/// Whoever runs the store reads all that lies in it.
-fn check_apart(directory: &Path, store: &Path) -> Result<(), Error> {
-    match (directory.canonicalize(), store.canonicalize()) {
-        (Ok(directory), Ok(store)) if directory.starts_with(&store) => {
-            Err(Error::BadRequest(format!(
-                "the store {} would hold the vault's secret; give it a folder of its own",
-                store.display()
-            )))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn store_folder(url: &str) -> Result<PathBuf, Error> {
-    match url.split_once("://") {
-        Some((scheme, _)) => Err(Error::UnsupportedStore(scheme.to_owned())),
-        None => absolute(Path::new(url)),
-    }
 }
 
 fn model_folder(model: &Model) -> Result<Option<PathBuf>, Error> {

@@ -1,5 +1,7 @@
 //! Queries.
 
+mod scanned;
+mod shared;
 mod source;
 mod visible;
 mod worded;
@@ -7,8 +9,10 @@ mod worded;
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
-use source::{Probes, VaultSource};
-use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens, retrieve};
+use rayon::prelude::*;
+use scanned::{Probes, Scanned};
+pub use shared::SharedVault;
+use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens};
 use veilrag_ingest::{BatchQuery, Keywords};
 use visible::Visible;
 pub(crate) use worded::Foreseen;
@@ -58,7 +62,7 @@ pub struct Timings {
     pub embed: Duration,
     /// Scanning the three indexes.
     pub scan: Duration,
-    /// Fetching the candidates' exact vectors, after any wait for the last commit.
+    /// Fetching the candidates' exact vectors, after any wait for the last eviction.
     pub first_round: Duration,
     /// Ranking, expanding and truncating.
     pub select: Duration,
@@ -114,8 +118,26 @@ impl Answer {
 }
 
 impl Vault {
-    /// Answers `query` in two round trips that look like those of any other.
+    /// Answers `query` in two round trips that look like those of any other. To ask from several
+    /// threads, see [`SharedVault`].
     pub fn query(&mut self, query: &Query) -> Result<Answer, Error> {
+        let scanned = self.scan(query)?;
+        Ok(self.answer_together(vec![scanned])?.remove(0))
+    }
+
+    /// Answers `queries` in as few transactions as the shape allows. Up to sixteen share their two
+    /// rounds, their eviction and their commit.
+    pub fn query_all(&mut self, queries: &[Query]) -> Result<Vec<Answer>, Error> {
+        let mut answers = Vec::with_capacity(queries.len());
+        for queries in queries.chunks(self.blocks.shape().widest() as usize) {
+            let scanned = queries.par_iter().map(|query| self.scan(query));
+            answers.extend(self.answer_together(scanned.collect::<Result<_, _>>()?)?);
+        }
+        Ok(answers)
+    }
+
+    /// All the work on `query` that comes before the store.
+    fn scan(&self, query: &Query) -> Result<Scanned, Error> {
         let started = Instant::now();
         self.check_request(query)?;
         let question = query.text.trim();
@@ -130,13 +152,8 @@ impl Vault {
         };
         let within = |ids: &HashSet<_>| Visible::within(&self.catalog, |id| ids.contains(id));
         let mask = query.documents.as_ref().map(within).unwrap_or_default();
-        let embed = started.elapsed();
-
-        let mut source =
-            VaultSource::new(&mut self.blocks, &self.catalog, &self.session_key, &probes);
-        let found = retrieve(&mut source, &request, &mask)?;
-        let assemble = source.lap();
-        Ok(Answer { found, keywords, timings: Timings { embed, assemble, ..source.timings } })
+        let timings = Timings { embed: started.elapsed(), ..Timings::default() };
+        Ok(Scanned::new(self, (request, mask, keywords), probes, timings))
     }
 
     /// Says whether [`Vault::query`] would take `query`, without touching the store.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use veilrag::parts::store::{Area, Error, Gather};
+use veilrag::parts::store::{Area, Error, Gather, xor_into};
 
 use crate::dice::Dice;
 use crate::report::Report;
@@ -59,7 +59,7 @@ impl Image {
         for (sum, &count) in reply.chunks_mut(size).zip(gather.groups) {
             for &(index, slot) in slots.by_ref().take(count.into()) {
                 let bytes = &self.bytes(gather.area, index)?[usize::from(slot) * size..];
-                sum.iter_mut().zip(bytes).for_each(|(sum, byte)| *sum ^= byte);
+                xor_into(sum, bytes);
             }
         }
         Ok(reply)

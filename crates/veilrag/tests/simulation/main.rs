@@ -29,8 +29,9 @@ use world::Plant;
 const QUICK_RUNS: u64 = 200;
 
 /// What the quick share must reach, beside each fault at each kind of request.
-const HAPPENINGS: [&str; 32] = [
+const HAPPENINGS: [&str; 33] = [
     "ask",
+    "ask together",
     "answer",
     "add",
     "replace",
@@ -78,7 +79,7 @@ fn no_fault_loses_a_write_gives_a_wrong_answer_or_repeats_a_secret() {
     }
     if seeds.end - seeds.start >= QUICK_RUNS {
         let faults = ["Error", "Outage", "Kill", "PowerLoss", "Interrupt", "Takeover"];
-        let calls = ["Store(Gather)", "Store(Read)", "Store(Write)", "Store(Sync)", "Load", "Swap"];
+        let calls = ["Store(Gather)", "Store(Read)", "Store(Write)", "Sync", "Load", "Swap"];
         let strikes =
             faults.iter().flat_map(|fault| calls.map(|call| format!("{fault} at {call}")));
         let lies = Forgery::ALL.map(|forgery| format!("lie: {forgery:?}"));

@@ -17,6 +17,7 @@ const LONG_LABEL_BYTES: usize = 40_000;
 pub enum Operation {
     /// One after another, each starting while the last still commits.
     Ask(Vec<Query>),
+    AskTogether(Vec<Query>),
     Ingest {
         documents: Vec<SourceDocument>,
         label: String,
@@ -35,7 +36,12 @@ impl Operation {
             0..=15 if model.pages.is_empty() => Self::draw_ingest(serial, dice),
             0..=6 => {
                 let count = dice.pick(&[1, 1, 1, 2, 3, 17]);
-                Self::Ask((0..count).map(|_| draw_query(model, dice)).collect())
+                let queries = (0..count).map(|_| draw_query(model, dice)).collect();
+                if count > 1 && dice.one_in(2) {
+                    Self::AskTogether(queries)
+                } else {
+                    Self::Ask(queries)
+                }
             }
             7..=13 => Self::draw_ingest(serial, dice),
             14..=17 => Self::Erase(draw_erasure(model, dice)),
@@ -54,6 +60,7 @@ impl Operation {
         let is_known = |document: &SourceDocument| model.pages.contains_key(&document.id);
         match self {
             Self::Ask(_) => "ask",
+            Self::AskTogether(_) => "ask together",
             Self::Ingest { .. } if self.has_long_change() => "ingest a long change",
             Self::Ingest { documents, .. } if documents.iter().any(is_known) => "replace",
             Self::Ingest { .. } => "add",
@@ -75,6 +82,11 @@ impl Operation {
                 for query in queries {
                     answers.push((query.clone(), vault.query(query)?.found));
                 }
+                vault.settle().map(drop)
+            }
+            Self::AskTogether(queries) => {
+                let found = vault.query_all(queries)?.into_iter().map(|answer| answer.found);
+                answers.extend(queries.iter().cloned().zip(found));
                 vault.settle().map(drop)
             }
             Self::Ingest { documents, label } => {
@@ -105,7 +117,7 @@ impl Operation {
                 });
             }
             Self::Configure(settings) => model.settings = *settings,
-            Self::Ask(_) | Self::Verify => {}
+            Self::Ask(_) | Self::AskTogether(_) | Self::Verify => {}
         }
     }
 
@@ -129,7 +141,8 @@ pub fn draw_settings(serial: usize, dice: &mut Dice) -> Settings {
     };
     let memory = match dice.below(12) {
         0 => Memory::Low,
-        1..=8 => Memory::Standard,
+        1..=6 => Memory::Standard,
+        7 | 8 => Memory::High,
         _ => Memory::All,
     };
     Settings { limits, memory, capacity: dice.pick(&[8, 40, 150, 150, 300, 520]) + serial as u32 }

@@ -2,9 +2,12 @@
 
 use std::io::ErrorKind;
 use std::sync::Arc;
+use std::time::Duration;
 
 use veilrag::parts::store::{Area, Error, Gather, Operation, Put, Store};
-use veilrag::parts::vault::{Anchor, AnchorError, AnchorState, Environment, VirtualClock};
+use veilrag::parts::vault::{
+    Anchor, AnchorError, AnchorState, Clock, Environment, Job, VirtualClock,
+};
 
 use crate::dice::stream;
 use crate::disk::Image;
@@ -13,6 +16,25 @@ use crate::world::{Call, Fate, Plant, Process, SharedWorld, World};
 struct Port {
     world: SharedWorld,
     engine: usize,
+}
+
+/// Holds each commit back until the engine waits for it, so that the next transaction's rounds
+/// overlap it for as long as they can.
+#[derive(Default)]
+struct LateClock(VirtualClock);
+
+impl Clock for LateClock {
+    fn now(&self) -> Duration {
+        self.0.now()
+    }
+
+    fn wait_until(&self, deadline: Duration) {
+        self.0.wait_until(deadline);
+    }
+
+    fn alongside(&self, job: Job) -> Job {
+        job
+    }
 }
 
 /// A new engine's number, and its environment.
@@ -25,7 +47,11 @@ pub fn connect(shared: &SharedWorld) -> (usize, Environment) {
     let environment = Environment {
         store: port.clone(),
         anchor: port,
-        clock: Arc::new(VirtualClock::default()),
+        clock: if world.dice.one_in(2) {
+            Arc::new(LateClock::default())
+        } else {
+            Arc::new(VirtualClock::default())
+        },
         entropy: Box::new(stream(world.seed, &format!("engine {start}"))),
         rebuild_bytes: world.dice.pick(&[8 << 10, 24 << 10, 1 << 20]),
         interrupt: world.processes[engine].interrupt.clone(),
@@ -61,7 +87,7 @@ impl Store for Port {
         })
     }
 
-    fn write(&self, puts: &[Put<'_>]) -> Result<(), Error> {
+    fn write(&self, puts: &[Put<'_>], _: u64) -> Result<(), Error> {
         self.world.request(self.engine, Call::Store(Operation::Write), |world, fate| {
             for put in puts.iter().filter(|_| fate != Fate::NeverSent) {
                 let name = &put.area.name;
@@ -82,11 +108,8 @@ impl Store for Port {
                 }
             }
             outcome(world, fate)
-        })
-    }
-
-    fn sync(&self) -> Result<(), Error> {
-        self.world.request(self.engine, Call::Store(Operation::Sync), |world, fate| {
+        })?;
+        self.world.request(self.engine, Call::Sync, |world, fate| {
             if takes_effect(world, fate) && world.plant != Some(Plant::SyncDoesNothing) {
                 world.disk.sync();
             }
@@ -100,6 +123,10 @@ impl Store for Port {
             let names = world.disk.served().0.keys();
             Ok(names.filter(|name| name.starts_with(prefix)).cloned().collect())
         })
+    }
+
+    fn size(&self, _: &str) -> Result<u64, Error> {
+        unreachable!("only a server asks for sizes")
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {
@@ -116,7 +143,7 @@ impl Anchor for Port {
     fn load(&self) -> Result<Option<AnchorState>, AnchorError> {
         self.world.request(self.engine, Call::Load, |world, fate| {
             if fate != Fate::Served {
-                return Err(AnchorError::Unavailable(ErrorKind::TimedOut.into()));
+                return Err(AnchorError::from(std::io::Error::from(ErrorKind::TimedOut)));
             }
             let (present, own) = (world.anchors.last(), &mut world.processes[self.engine].anchor);
             if own.is_none() {
@@ -139,7 +166,7 @@ impl Anchor for Port {
             if applies {
                 world.report.note("anchor fails after applying a swap");
             }
-            Err(AnchorError::Unavailable(ErrorKind::TimedOut.into()))
+            Err(AnchorError::from(std::io::Error::from(ErrorKind::TimedOut)))
         })
     }
 }
@@ -153,7 +180,7 @@ fn outcome(world: &World, fate: Fate) -> Result<(), Error> {
     match (fate, world.plant) {
         (Fate::Served, _) => Ok(()),
         (_, Some(Plant::StoreCallsOutageMissing)) => Err(Error::Missing { area: location }),
-        _ => Err(Error::Unavailable { location, cause: ErrorKind::TimedOut.into() }),
+        _ => Err(Error::Unavailable { location, cause: "it timed out".to_owned() }),
     }
 }
 

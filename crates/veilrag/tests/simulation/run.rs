@@ -118,7 +118,7 @@ impl Run {
 
         if operation.has_long_change() && self.dice.one_in(2) {
             // Only an interrupt leaves part of a change in the journal with no recovery after it.
-            let (aim, wait) = (Some(Call::Store(Request::Sync)), self.dice.below(3));
+            let (aim, wait) = (Some(Call::Sync), self.dice.below(3));
             self.world.lock().armed = Some(Armed { fault: Fault::Interrupt, aim, wait });
         } else {
             self.arm();
@@ -270,9 +270,8 @@ impl Run {
         }
         let (aim, horizon) = if self.dice.one_in(3) {
             // The requests that sweep or commit are few, and matter most.
-            let [read, write, sync] =
-                [Request::Read, Request::Write, Request::Sync].map(Call::Store);
-            (Some(self.dice.pick(&[read, write, sync, Call::Swap, Call::Swap])), 4)
+            let [read, write] = [Request::Read, Request::Write].map(Call::Store);
+            (Some(self.dice.pick(&[read, write, Call::Sync, Call::Swap, Call::Swap])), 4)
         } else {
             // A query makes seven requests, and an update that rebuilds about forty.
             (None, self.dice.pick(&[7, 16, 28, 48]))

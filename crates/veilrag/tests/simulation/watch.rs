@@ -8,8 +8,8 @@ use veilrag::parts::vault::AnchorState;
 use crate::disk::Image;
 use crate::report::{Report, Violation};
 
-/// Two rounds and one eviction.
-const GATHERS_PER_TRANSACTION: usize = 3;
+/// Two rounds and one eviction, and those of the transaction that overlaps its commit.
+const GATHERS_PER_COMMIT: usize = 6;
 /// Journal entries and checkpoints have runs of padding far longer than this.
 const SAMPLE_SPACING_BYTES: usize = 1024;
 
@@ -51,7 +51,7 @@ impl Watch {
         let commit = serde_json::to_value(state).unwrap()["head"].to_string();
         let (reader, count) = self.readers.entry(commit).or_insert((engine, 0));
         *count += 1;
-        if *reader != engine || *count > GATHERS_PER_TRANSACTION {
+        if *reader != engine || *count > GATHERS_PER_COMMIT {
             report.violate(Violation::StateReadTwice, format!("engines {reader} and {engine}"));
         }
         for Gather { area, slots, .. } in gathers {

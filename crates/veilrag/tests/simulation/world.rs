@@ -16,6 +16,8 @@ use crate::watch::Watch;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Call {
     Store(Operation),
+    /// The second half of a write, which makes it durable.
+    Sync,
     Load,
     Swap,
 }

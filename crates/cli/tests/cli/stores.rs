@@ -1,0 +1,195 @@
+//! Vaults whose stores are on other machines, and moves between stores.
+
+use std::path::Path;
+
+use serde_json::json;
+use tokio::runtime::Runtime;
+use veilrag_relay::{Fault, Link, Relay};
+use veilrag_store::server::{Allowance, Config, Server};
+use veilrag_store::{ConnectOptions, Location, Token};
+
+use crate::support::{RECOVERING, SAMPLES, Site, rows};
+
+const TOKEN: &str = "first-token";
+const QUESTION: &str = "Who tests the backup generator?";
+
+/// A server on `folder`, which stops when its runtime is dropped.
+fn serve(folder: &Path, token: &str, quota: Option<&str>) -> (Runtime, String) {
+    let config = Config {
+        store: Location::in_folder(folder).create(&ConnectOptions::default()).unwrap(),
+        listen: "127.0.0.1:0".parse().unwrap(),
+        tls: None,
+        token: Some(Token::new(token)),
+        tokens_file: None,
+        allowance: Allowance { quota: quota.map(|size| size.parse().unwrap()), rate: None },
+        public_metrics: false,
+    };
+    let runtime = Runtime::new().unwrap();
+    let server = runtime.block_on(Server::bind(config)).unwrap();
+    let url = server.url();
+    runtime.spawn(server.run(std::future::pending()));
+    (runtime, url)
+}
+
+/// The samples in a folder, and the token for a server.
+fn clinic() -> Site {
+    let mut site = Site::clinic();
+    site.variables.insert("VEILRAG_STORE_TOKEN", TOKEN.to_owned());
+    site
+}
+
+/// Makes a vault in `url`, and then moves one there and back.
+fn works_in(mut site: Site, url: &str) -> Site {
+    let (contents, answer) = (site.exported(), site.ok(&["query", QUESTION]));
+    site.ok(&["migrate", url]);
+    assert_eq!(site.files("vault/store").len(), 0);
+    assert_eq!(
+        (site.exported(), site.ok(&["query", QUESTION])),
+        (contents.clone(), answer.clone())
+    );
+    site.ok(&["migrate", "vault/store"]);
+    assert_eq!(site.exported(), contents);
+
+    site.variables.insert("VEILRAG_VAULT", "second".to_owned());
+    site.ok(&["init", "--store", url, "--capacity", "512", "--top-k", "10"]);
+    site.ok(&["ingest", SAMPLES]);
+    assert_eq!(site.ok(&["query", QUESTION]), answer);
+    site.ok(&["erase", "--shred"]);
+    site.ok(&["verify"]);
+    site
+}
+
+#[test]
+fn a_vault_works_on_a_server_that_holds_no_plaintext() {
+    let site = clinic();
+    let (_server, url) = serve(&site.path("data"), TOKEN, None);
+    let site = works_in(site, &url);
+    assert_eq!(site.json(&["status"])["store"], url);
+    let files = site.files("data");
+    assert!(files.len() <= 6, "only one epoch of one vault is left: {:?}", files.keys());
+    assert!(!files.values().any(|bytes| bytes.windows(9).any(|word| word == b"generator")));
+    assert!(!String::from_utf8(site.read("second/vault.json")).unwrap().contains(TOKEN));
+}
+
+#[cfg(feature = "services")]
+#[test]
+fn a_vault_works_in_postgres_and_in_s3_and_shows_no_password() {
+    for (variable, levels) in [("VEILRAG_TEST_POSTGRES", 5), ("VEILRAG_TEST_S3", 0)] {
+        let url = std::env::var(variable).expect("scripts/with-services sets this");
+        let site = works_in(clinic(), &url);
+        let status = site.json(&["status"]);
+        assert_eq!(status["shape"]["trees"][0]["levels"], levels);
+        assert!(!status["store"].as_str().unwrap().contains(['@', '?']));
+
+        let answer = site.ok(&["query", QUESTION]);
+        site.ok(&["configure", "--memory", "high"]);
+        assert_eq!(site.ok(&["query", QUESTION]), answer);
+    }
+}
+
+#[test]
+fn a_query_is_four_requests_and_survives_the_loss_of_each() {
+    let site = clinic();
+    let (_server, url) = serve(&site.path("data"), TOKEN, None);
+    let (relay, url) = Relay::in_front_of(&url, Link::default()).unwrap();
+    site.ok(&["migrate", &url]);
+    let answer = site.ok(&["query", QUESTION]);
+    let requests = |arguments: &[&str]| {
+        relay.take_traffic();
+        site.ok(arguments);
+        relay.take_traffic().requests.len()
+    };
+    let opening = requests(&["status"]);
+    assert_eq!(requests(&["query", QUESTION]), opening + 4);
+
+    for passed in opening..opening + 4 {
+        (0..passed).for_each(|_| relay.strike("POST", Fault::CutReply(usize::MAX)));
+        relay.strike("POST", Fault::CutReply(20));
+        assert_eq!((site.ok(&["query", QUESTION]), relay.take_unstruck()), (answer.clone(), 0));
+    }
+
+    // An outage that outlasts the patience is a crash, and no more.
+    (0..=opening).for_each(|_| relay.strike("POST", Fault::CutReply(usize::MAX)));
+    relay.strike("POST", Fault::DropRequest);
+    site.run(&["query", QUESTION, "--patience", "0"]).assert_failed(5, "Nothing is lost");
+    let recovered = site.run(&["query", QUESTION]);
+    assert!(recovered.err.contains(RECOVERING) && recovered.out == answer, "{recovered:?}");
+}
+
+#[test]
+fn a_move_that_cannot_be_made_leaves_the_vault_where_it_was() {
+    let mut site = clinic();
+    let contents = site.exported();
+    let (_server, url) = serve(&site.path("data"), TOKEN, Some("100KB"));
+    site.run(&["migrate", &url]).assert_failed(5, "quota");
+    site.refuses(&["migrate", "localhost:7450"], 1, "starts with https://");
+    site.refuses(&["migrate", "."], 1, "would hold the vault's secret");
+    site.refuses(&["migrate", "--moved", &url], 4, "has nothing of this vault");
+    site.variables.insert("VEILRAG_STORE_TOKEN", "wrong".to_owned());
+    site.refuses(&["migrate", &url], 5, "does not know this token");
+    site.variables.clear();
+    site.refuses(&["migrate", &url], 5, "there is no token");
+    assert_eq!((site.exported(), site.files("data").len()), (contents, 0));
+}
+
+#[test]
+fn one_servers_token_is_not_sent_to_another() {
+    let mut site = clinic();
+    let (_one, one) = serve(&site.path("one"), TOKEN, None);
+    let (_other, other) = serve(&site.path("other"), "second-token", None);
+    site.ok(&["migrate", &one]);
+    site.refuses(&["migrate", &other], 2, "VEILRAG_NEW_STORE_TOKEN");
+    site.variables.insert("VEILRAG_NEW_STORE_TOKEN", "second-token".to_owned());
+    site.ok(&["migrate", &other]);
+    site.variables.insert("VEILRAG_STORE_TOKEN", "second-token".to_owned());
+    site.ok(&["verify"]);
+}
+
+#[test]
+fn a_store_can_get_a_new_address_and_a_move_onto_itself_loses_nothing() {
+    let site = clinic();
+    let (_server, url) = serve(&site.path("vault/store"), TOKEN, None);
+    site.ok(&["migrate", "--moved", &url]);
+    site.ok(&["query", QUESTION]);
+    site.ok(&["migrate", "vault/store"]);
+    site.ok(&["verify"]);
+}
+
+#[test]
+fn a_crash_on_either_side_of_a_moves_commit_finds_the_right_store() {
+    let site = clinic();
+    let counts = site.counts();
+    let (_server, url) = serve(&site.path("data"), TOKEN, None);
+    let (relay, url) = Relay::in_front_of(&url, Link::default()).unwrap();
+    relay.strike("POST", Fault::CutReply(usize::MAX));
+    relay.strike("POST", Fault::Hold);
+    let mut moving = site.command(crate::support::BINARY).args(["migrate", &url]).spawn().unwrap();
+    while !site.read("vault/vault.json").windows(6).any(|word| word == b"moving") {
+        std::thread::yield_now();
+    }
+    let under_way = site.read("vault/vault.json");
+    moving.kill().and_then(|()| moving.wait()).unwrap();
+    relay.take_unstruck();
+    assert!(site.json(&["status"])["store"] != url && site.counts() == counts);
+
+    site.ok(&["migrate", &url]);
+    site.write("vault/vault.json", under_way);
+    assert!(site.json(&["status"])["store"] == url && site.counts() == counts);
+}
+
+#[test]
+fn clients_that_share_rounds_get_the_answers_that_they_would_get_alone() {
+    let site = Site::clinic();
+    site.ok(&["configure", "--capacity", "8000"]);
+    let questions = [QUESTION, "Who runs the pharmacy?", "What happened to the fridge?"];
+    site.write_rows(
+        "batch.jsonl",
+        (0..20).map(|id| json!({ "id": id, "query": questions[id % 3] })),
+    );
+    let [alone, together] = ["1", "7"].map(|clients| {
+        let mut lines = rows(&site.ok(&["query", "--batch", "batch.jsonl", "--clients", clients]));
+        lines.iter_mut().for_each(|line| line["ms"] = json!(0));
+        lines
+    });
+    assert_eq!((alone.len(), alone), (20, together));
+}

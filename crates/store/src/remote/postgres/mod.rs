@@ -1,0 +1,231 @@
+//! A store in a PostgreSQL table, with a row for each cell.
+//!
+//! A round is one statement, and so is a commit. Neither keeps anything in the session, so a
+//! pooler in transaction mode can stand between.
+
+mod budget;
+mod connection;
+mod database;
+
+use std::sync::Mutex;
+
+use connection::{Connection, Connector, Parameters};
+pub(super) use database::Database;
+use tokio_postgres::Row;
+use tokio_postgres::types::{FromSql, Type};
+
+use super::retry::{Fault, Retries};
+use super::spans::{self, Plan};
+use super::{ConnectOptions, block_on, runs_within};
+use crate::wire::MAX_AREAS;
+use crate::{Area, Error, Gather, Put, Store, lock};
+
+const CREATE: &str = "CREATE TABLE IF NOT EXISTS veilrag_cells (
+    area bytea NOT NULL, cell bigint NOT NULL, version bigint NOT NULL, bytes bytea NOT NULL,
+    PRIMARY KEY (area, cell))";
+/// The inner `SELECT`s hide the arrays' length from the planner, which would otherwise compile
+/// the statement to machine code, for longer than it runs.
+const FETCH: &str = "SELECT (
+    SELECT substring(bytes FROM span.start FOR span.length) FROM veilrag_cells
+    WHERE area = $1[span.area] AND cell = span.cell)
+    FROM unnest((SELECT $2), (SELECT $3), (SELECT $4), (SELECT $5))
+    WITH ORDINALITY AS span (area, cell, start, length, position) ORDER BY span.position";
+const WRITE: &str = "INSERT INTO veilrag_cells (area, cell, version, bytes)
+    SELECT $1[new.area], new.cell, $5, $4[new.position]
+    FROM unnest($2, $3) WITH ORDINALITY AS new (area, cell, position)
+    ON CONFLICT (area, cell) DO UPDATE SET version = excluded.version, bytes = excluded.bytes
+    WHERE veilrag_cells.version <= excluded.version";
+const LIST: &str = "SELECT DISTINCT area FROM veilrag_cells WHERE area >= $1 AND area < $2";
+const SIZE: &str =
+    "SELECT coalesce(sum(length(bytes)), 0)::bigint FROM veilrag_cells WHERE area = $1";
+const REMOVE: &str = "DELETE FROM veilrag_cells WHERE (area, cell) IN (
+    SELECT area, cell FROM veilrag_cells WHERE area = $1 LIMIT $2) RETURNING cell";
+const VACUUM: &str = "VACUUM (SKIP_LOCKED, TRUNCATE false) veilrag_cells";
+
+/// A large value lies in chunks of about this size, each of which is read whole.
+const GAP_BYTES: usize = 2000;
+/// Above the widest commit of queries. Only a large checkpoint takes more than one statement.
+const STATEMENT_BYTES: usize = 128 << 20;
+/// What a row takes in a reply, beyond its value.
+const ROW_BYTES: usize = 16;
+const ROWS_IN_A_DELETE: i64 = 1000;
+/// About how much is overwritten between two vacuums.
+const GARBAGE_BYTES: usize = 48 << 20;
+
+pub(super) struct PostgresStore {
+    connector: Connector,
+    idle: Mutex<Vec<Connection>>,
+    retries: Retries,
+}
+
+impl PostgresStore {
+    pub(super) fn new(
+        database: &Database,
+        name: String,
+        options: &ConnectOptions,
+    ) -> Result<Self, Error> {
+        let retries = Retries::new(name, options);
+        let connector = Connector::new(database, options).map_err(|fault| retries.error(fault))?;
+        Ok(Self { connector, idle: Mutex::default(), retries })
+    }
+
+    /// A role that may not create tables can still use one that was made for it.
+    pub(super) fn create_table(&self) -> Result<(), Error> {
+        let exists = || self.size("probe").map(drop);
+        match exists() {
+            Err(Error::Refused { .. }) => {
+                self.query(CREATE, &[], 0, 0).map(drop).or_else(|error| exists().or(Err(error)))
+            }
+            other => other,
+        }
+    }
+
+    /// One statement, in a transaction of its own, that sends and receives at most so much.
+    fn query(
+        &self,
+        statement: &str,
+        parameters: &Parameters<'_>,
+        sent_bytes: usize,
+        reply_bytes: usize,
+    ) -> Result<Vec<Row>, Error> {
+        let time = self.retries.time_for(sent_bytes + reply_bytes);
+        self.retries.run(|| self.attempt(statement, parameters, reply_bytes, time))
+    }
+
+    fn attempt(
+        &self,
+        statement: &str,
+        parameters: &Parameters<'_>,
+        reply_bytes: usize,
+        time: std::time::Duration,
+    ) -> Result<Vec<Row>, Fault> {
+        let idle = lock(&self.idle).pop();
+        block_on(async {
+            let connection = match idle {
+                Some(connection) => connection,
+                None => self.connector.connect().await?,
+            };
+            let query = connection.query(statement, parameters, reply_bytes);
+            let rows =
+                tokio::time::timeout(time, query).await.map_err(|_| Fault::timed_out())??;
+            lock(&self.idle).push(connection);
+            Ok(rows)
+        })
+    }
+
+    fn fetch(&self, (spans, mut replies): Plan<'_>) -> Result<Vec<Vec<u8>>, Error> {
+        for spans in runs_within(&spans, STATEMENT_BYTES, |span| span.bytes.len()) {
+            let (names, areas) = numbered(spans.iter().map(|span| span.area));
+            let cells = Vec::from_iter(spans.iter().map(|span| i64::from(span.cell)));
+            let number = |bytes| i32::try_from(bytes).expect("a cell is far below 2 GiB");
+            let starts = Vec::from_iter(spans.iter().map(|span| number(span.bytes.start + 1)));
+            let lengths = Vec::from_iter(spans.iter().map(|span| number(span.bytes.len())));
+            let parameters: &Parameters<'_> = &[
+                (&names, Type::BYTEA_ARRAY),
+                (&areas, Type::INT4_ARRAY),
+                (&cells, Type::INT8_ARRAY),
+                (&starts, Type::INT4_ARRAY),
+                (&lengths, Type::INT4_ARRAY),
+            ];
+            let reply_bytes = spans.iter().map(|span| span.bytes.len() + ROW_BYTES).sum();
+            let rows = self.query(FETCH, parameters, 0, reply_bytes)?;
+            if rows.len() != spans.len() {
+                return Err(self.retries.error(Fault::senseless()));
+            }
+            for (span, row) in spans.iter().zip(&rows) {
+                span.absorb(self.value(row)?, &mut replies)?;
+            }
+        }
+        Ok(replies)
+    }
+
+    fn value<'a, T: FromSql<'a>>(&self, row: &'a Row) -> Result<T, Error> {
+        row.try_get(0).map_err(|_| self.retries.error(Fault::senseless()))
+    }
+
+    /// Autovacuum comes once a minute at best, when a busy vault has left gigabytes of dead rows.
+    /// A failure loses nothing, and distributed services, which collect their own, refuse it.
+    fn vacuum(&self) {
+        let _ = self.attempt(VACUUM, &[], 0, self.retries.time_for(0));
+    }
+}
+
+impl Store for PostgresStore {
+    fn gather(&self, gathers: &[Gather<'_>]) -> Result<Vec<Vec<u8>>, Error> {
+        self.fetch(spans::of_gathers(gathers, GAP_BYTES))
+    }
+
+    fn read(&self, area: &Area, cells: &[u32]) -> Result<Vec<u8>, Error> {
+        Ok(self.fetch(spans::of_cells(area, cells))?.remove(0))
+    }
+
+    fn write(&self, puts: &[Put<'_>], version: u64) -> Result<(), Error> {
+        let rows = puts.iter().flat_map(|put| put.each_cell().map(|cell| (put.area, cell)));
+        let rows: Vec<_> = rows.collect();
+        let stamp = i64::try_from(version).unwrap_or(i64::MAX);
+        for rows in runs_within(&rows, STATEMENT_BYTES, |(_, (_, bytes))| bytes.len()) {
+            let (names, areas) = numbered(rows.iter().map(|&(area, _)| area));
+            let (cells, contents): (Vec<_>, Vec<_>) =
+                rows.iter().map(|&(_, (cell, bytes))| (i64::from(cell), bytes)).unzip();
+            let parameters: &Parameters<'_> = &[
+                (&names, Type::BYTEA_ARRAY),
+                (&areas, Type::INT4_ARRAY),
+                (&cells, Type::INT8_ARRAY),
+                (&contents, Type::BYTEA_ARRAY),
+                (&stamp, Type::INT8),
+            ];
+            self.query(WRITE, parameters, contents.iter().map(|bytes| bytes.len()).sum(), 0)?;
+        }
+        // Counting by version, and not in memory, also covers processes of one query each.
+        let written: usize = puts.iter().map(|put| put.bytes.len()).sum();
+        let period = (GARBAGE_BYTES / written.max(1)).next_power_of_two() as u64;
+        if version > 0 && version.is_multiple_of(period) {
+            self.vacuum();
+        }
+        Ok(())
+    }
+
+    fn list(&self, prefix: &str) -> Result<Vec<String>, Error> {
+        let (start, end) = (prefix.as_bytes(), [prefix.as_bytes(), &[u8::MAX]].concat());
+        let parameters: &Parameters<'_> = &[(&start, Type::BYTEA), (&end, Type::BYTEA)];
+        let mut names = Vec::new();
+        for row in self.query(LIST, parameters, 0, MAX_AREAS * 128)? {
+            names.extend(String::from_utf8(self.value(&row)?));
+        }
+        names.retain(|name| name.starts_with(prefix));
+        names.sort();
+        Ok(names)
+    }
+
+    fn size(&self, name: &str) -> Result<u64, Error> {
+        let rows = self.query(SIZE, &[(&name.as_bytes(), Type::BYTEA)], 0, ROW_BYTES)?;
+        rows.first().map_or(Ok(0), |row| self.value::<i64>(row).map(|size| size.max(0) as u64))
+    }
+
+    fn remove(&self, name: &str) -> Result<(), Error> {
+        let parameters: &Parameters<'_> =
+            &[(&name.as_bytes(), Type::BYTEA), (&ROWS_IN_A_DELETE, Type::INT8)];
+        let reply_bytes = 2 * ROW_BYTES * ROWS_IN_A_DELETE as usize;
+        // Short statements keep within time-outs and within the limits of distributed services.
+        for _ in 0..=i64::from(u32::MAX) / ROWS_IN_A_DELETE {
+            if self.query(REMOVE, parameters, 0, reply_bytes)?.is_empty() {
+                break;
+            }
+        }
+        self.vacuum();
+        Ok(())
+    }
+}
+
+/// The names of `areas` with no neighbours repeated, and each one's place among them from 1.
+fn numbered<'a>(areas: impl Iterator<Item = &'a Area>) -> (Vec<&'a [u8]>, Vec<i32>) {
+    let (mut names, mut numbers, mut number) = (Vec::new(), Vec::new(), 0);
+    for name in areas.map(|area| area.name.as_bytes()) {
+        if names.last() != Some(&name) {
+            names.push(name);
+            number += 1;
+        }
+        numbers.push(number);
+    }
+    (names, numbers)
+}

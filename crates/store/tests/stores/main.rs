@@ -1,0 +1,44 @@
+//! One suite for every back end, and then what is particular to each.
+
+mod conformance;
+mod directory;
+mod faults;
+mod locations;
+#[cfg(feature = "services")]
+mod objects;
+#[cfg(feature = "services")]
+mod postgres;
+mod rig;
+mod server;
+
+/// A module for each back end, with each of the `checks` as a test.
+macro_rules! suite {
+    ($($backend:ident: $checks:tt)*) => { $(mod $backend { suite!(@tests $backend $checks); })* };
+    (@tests $backend:ident local) => {
+        suite!(@each $backend conformance:
+            cells_come_back_as_they_were_written
+            random_calls_agree_with_a_store_in_memory
+            what_is_not_there_is_missing
+            areas_are_listed_sized_and_removed
+            more_than_one_request_holds_can_be_written_and_read
+            reads_go_on_beside_a_write
+            a_write_that_failed_can_be_made_again);
+    };
+    (@tests $backend:ident remote) => {
+        suite!(@tests $backend local);
+        suite!(@each $backend faults:
+            a_lost_request_or_reply_is_sent_again_as_it_was
+            a_write_that_arrives_late_changes_nothing
+            throttling_is_waited_out
+            an_outage_ends_in_an_error_and_loses_nothing
+            a_senseless_or_endless_reply_is_refused_after_a_bounded_read
+            no_error_shows_a_credential);
+    };
+    (@each $backend:ident $module:ident: $($check:ident)*) => {
+        $(#[test] fn $check() { crate::$module::$check(&crate::rig::Rig::$backend()); })*
+    };
+}
+
+suite!(in_memory: local in_a_folder: local on_a_server: remote);
+#[cfg(feature = "services")]
+suite!(in_postgres: remote in_s3: remote on_a_server_over_postgres: local on_a_server_over_s3: local);
