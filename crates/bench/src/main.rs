@@ -65,7 +65,8 @@ fn main() -> ExitCode {
 
 fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(vault) = &arguments.import_into {
-        return ours::import(&arguments.bundle, vault);
+        let load = ours::import(&arguments.bundle, vault, veilrag::Options::default())?;
+        return Ok(serde_json::to_writer(std::io::stdout(), &load)?);
     }
     let mut rows = veilrag::read_queries(&arguments.bundle)?;
     rows.truncate(arguments.limit.unwrap_or(usize::MAX));

@@ -35,27 +35,27 @@ pub struct Sample {
     pub settled: Duration,
 }
 
-/// Runs in a process of its own, so that its peak memory is its own.
-pub fn import(bundle: &Path, directory: &Path) -> Result<(), Failure> {
+pub fn import(bundle: &Path, directory: &Path, options: Options) -> Result<Load, Failure> {
     let started = Instant::now();
-    let imported = veilrag::read_import(bundle, &Options::default())?;
-    let mut vault = Vault::open_or_create(directory, Options::default())?;
+    let imported = veilrag::read_import(bundle, &options)?;
+    let mut vault = Vault::open_or_create(directory, options)?;
     vault.import(imported, &Metadata::default())?;
     vault.close()?;
-    let seconds = started.elapsed().as_secs_f64();
-    println!(
-        "{}",
-        serde_json::json!({ "load_seconds": seconds, "peak_bytes": memory::peak_bytes() })
-    );
-    Ok(())
+    Ok(Load { load_seconds: started.elapsed().as_secs_f64(), peak_bytes: memory::peak_bytes() })
+}
+
+/// Imports in a process of its own, so that its memory is not counted with the queries'.
+pub fn import_apart(bundle: &Path, directory: &Path) -> Result<Load, Failure> {
+    let mut child = Command::new(std::env::current_exe()?);
+    child.arg(bundle).arg("--import-into").arg(directory).stderr(Stdio::inherit());
+    child.env("VEILRAG_STORE_TOKEN", crate::places::TOKEN);
+    Ok(serde_json::from_slice(&child.output()?.stdout).map_err(|_| "the import failed")?)
 }
 
 pub fn run(arguments: &Arguments, queries: &[BatchQuery]) -> Result<Ours, Failure> {
     eprintln!("Running veilrag");
     let folder = tempfile::tempdir()?;
-    let mut child = Command::new(std::env::current_exe()?);
-    child.arg(&arguments.bundle).arg("--import-into").arg(folder.path()).stderr(Stdio::inherit());
-    let load = serde_json::from_slice(&child.output()?.stdout).map_err(|_| "the import failed")?;
+    let load = import_apart(&arguments.bundle, folder.path())?;
 
     count_tokens("");
     let (before, started) = (memory::private_bytes(), Instant::now());

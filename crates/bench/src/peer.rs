@@ -22,7 +22,7 @@ pub struct Line {
 }
 
 /// What it cost to take in the bundle.
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, serde::Serialize)]
 pub struct Load {
     pub load_seconds: f64,
     pub peak_bytes: Option<u64>,

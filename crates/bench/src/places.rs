@@ -12,9 +12,9 @@ use veilrag::parts::store::MemoryStore;
 use veilrag::{ConnectOptions, Options, Token, Vault};
 use veilrag_relay::{Link, Relay};
 
-use crate::Failure;
+use crate::{Failure, ours};
 
-const TOKEN: &str = "benchmark";
+pub const TOKEN: &str = "benchmark";
 const FAR: Link =
     Link { round_trip: Duration::from_millis(80), bits_per_second: Some(400_000_000) };
 
@@ -61,12 +61,14 @@ impl Place {
             Kind::Postgres => place.url = service("VEILRAG_TEST_POSTGRES")?,
             Kind::S3 => place.url = service("VEILRAG_TEST_S3")?,
         }
-        let imported = veilrag::read_import(bundle, &place.options)?;
         let settings = veilrag::Settings::default();
-        let mut vault =
-            Vault::create(&place.vault(), Some(&place.url), settings, place.options.clone())?;
-        vault.import(imported, &veilrag::Metadata::default())?;
-        vault.close()?;
+        Vault::create(&place.vault(), Some(&place.url), settings, place.options.clone())?
+            .close()?;
+        if kind == Kind::Memory {
+            ours::import(bundle, &place.vault(), place.options.clone())?;
+        } else {
+            ours::import_apart(bundle, &place.vault())?;
+        }
         if kind == Kind::Far {
             let (relay, url) = Relay::in_front_of(&place.url, FAR)?;
             (place.relay, place.url) = (Some(relay), url);

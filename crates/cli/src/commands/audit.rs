@@ -37,7 +37,7 @@ fn lines(labels: &[String], audit: &Audit) -> Vec<String> {
     lines.push(format!("What the store saw, as medians of {} runs of each:", 2 * audit.trials));
     lines.extend(table(&audit.views));
     lines.push(String::new());
-    lines.push("Where the two rounds read, from the store's first cell to its last:".to_owned());
+    lines.push("Where the two rounds read, with the store cut into equally busy parts:".to_owned());
     lines.extend(picture(&audit.views));
     lines.push("Where the same results would be read with encryption alone:".to_owned());
     lines.extend(picture(&audit.control_views));

@@ -7,7 +7,7 @@ use veilrag_store::Operation;
 
 use super::Seen;
 
-/// How many equal parts of the store a [`View`] counts reads in.
+/// How many parts of the store a [`View`] counts reads in.
 pub const PLACES: usize = 64;
 
 /// What the store saw of one query, over all its runs.
@@ -54,16 +54,20 @@ impl Tally {
     }
 }
 
-/// Views whose places are on one scale.
+/// Cuts the store into parts that all the queries together read equally often. So queries that
+/// are alike give level rows, however uneven the store's use is.
 pub(super) fn side_by_side(tallies: &[Tally]) -> Vec<View> {
-    let last = tallies.iter().filter_map(|tally| tally.reads.keys().next_back()).max();
-    let cells = last.map_or(1, |&last| last as usize + 1);
+    let mut parts = BTreeMap::<u32, u64>::new();
+    for (&cell, count) in tallies.iter().flat_map(|tally| &tally.reads) {
+        *parts.entry(cell).or_default() += count;
+    }
+    let (total, mut before) = (parts.values().sum::<u64>(), 0);
+    for count in parts.values_mut() {
+        (before, *count) = (before + *count, before * PLACES as u64 / total);
+    }
     let view = |tally: &Tally| {
         let mut places = vec![0; PLACES];
-        tally
-            .reads
-            .iter()
-            .for_each(|(&cell, count)| places[cell as usize * PLACES / cells] += count);
+        tally.reads.iter().for_each(|(cell, count)| places[parts[cell] as usize] += count);
         View { requests: tally.requests.iter().map(|runs| medians(runs)).collect(), places }
     };
     tallies.iter().map(view).collect()

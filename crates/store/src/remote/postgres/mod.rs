@@ -1,7 +1,7 @@
 //! A store in a PostgreSQL table, with a row for each cell.
 //!
-//! A round is one statement, and so is a commit. Neither keeps anything in the session, so a
-//! pooler in transaction mode can stand between.
+//! A round is one statement, and a commit is one transaction. Neither keeps anything in the
+//! session, so a pooler in transaction mode can stand between.
 
 mod budget;
 mod connection;
@@ -11,6 +11,7 @@ use std::sync::Mutex;
 
 use connection::{Connection, Connector, Parameters};
 pub(super) use database::Database;
+use futures::{StreamExt, TryStreamExt, stream};
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
@@ -35,17 +36,23 @@ const WRITE: &str = "INSERT INTO veilrag_cells (area, cell, version, bytes)
     FROM unnest($2, $3) WITH ORDINALITY AS new (area, cell, position)
     ON CONFLICT (area, cell) DO UPDATE SET version = excluded.version, bytes = excluded.bytes
     WHERE veilrag_cells.version <= excluded.version";
+/// If the client is cut off, the server lets go of the rows that its next attempt needs.
+const BEGIN: [&str; 2] = ["BEGIN", "SET LOCAL idle_in_transaction_session_timeout = 30000"];
 const LIST: &str = "SELECT DISTINCT area FROM veilrag_cells WHERE area >= $1 AND area < $2";
 const SIZE: &str =
     "SELECT coalesce(sum(length(bytes)), 0)::bigint FROM veilrag_cells WHERE area = $1";
 const REMOVE: &str = "DELETE FROM veilrag_cells WHERE (area, cell) IN (
     SELECT area, cell FROM veilrag_cells WHERE area = $1 LIMIT $2) RETURNING cell";
-const VACUUM: &str = "VACUUM (SKIP_LOCKED, TRUNCATE false) veilrag_cells";
+/// It waits for the lock, since that cancels an autovacuum, which is throttled and falls behind.
+const VACUUM: &str = "VACUUM (TRUNCATE false) veilrag_cells";
 
 /// A large value lies in chunks of about this size, each of which is read whole.
 const GAP_BYTES: usize = 2000;
-/// Above the widest commit of queries. Only a large checkpoint takes more than one statement.
-const STATEMENT_BYTES: usize = 128 << 20;
+/// Above the widest eviction.
+const REPLY_BYTES: usize = 128 << 20;
+/// Above one query's commit, and below the 16 MiB that CockroachDB takes in one message.
+const STATEMENT_BYTES: usize = 12 << 20;
+const STATEMENTS_AT_ONCE: usize = 3;
 /// What a row takes in a reply, beyond its value.
 const ROW_BYTES: usize = 16;
 const ROWS_IN_A_DELETE: i64 = 1000;
@@ -74,47 +81,45 @@ impl PostgresStore {
         let exists = || self.size("probe").map(drop);
         match exists() {
             Err(Error::Refused { .. }) => {
-                self.query(CREATE, &[], 0, 0).map(drop).or_else(|error| exists().or(Err(error)))
+                self.query(CREATE, &[], 0).map(drop).or_else(|error| exists().or(Err(error)))
             }
             other => other,
         }
     }
 
-    /// One statement, in a transaction of its own, that sends and receives at most so much.
+    /// One statement, whose reply takes at most `reply_bytes`.
     fn query(
         &self,
         statement: &str,
         parameters: &Parameters<'_>,
-        sent_bytes: usize,
         reply_bytes: usize,
     ) -> Result<Vec<Row>, Error> {
-        let time = self.retries.time_for(sent_bytes + reply_bytes);
-        self.retries.run(|| self.attempt(statement, parameters, reply_bytes, time))
+        let query =
+            async |session: &Connection| session.query(statement, parameters, reply_bytes).await;
+        self.retries.run(|| self.attempt(reply_bytes, &query))
     }
 
-    fn attempt(
+    /// Does `work`, which moves about so many `bytes`. A failure ends its session.
+    fn attempt<T>(
         &self,
-        statement: &str,
-        parameters: &Parameters<'_>,
-        reply_bytes: usize,
-        time: std::time::Duration,
-    ) -> Result<Vec<Row>, Fault> {
+        bytes: usize,
+        work: &impl AsyncFn(&Connection) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
         let idle = lock(&self.idle).pop();
         block_on(async {
             let connection = match idle {
                 Some(connection) => connection,
                 None => self.connector.connect().await?,
             };
-            let query = connection.query(statement, parameters, reply_bytes);
-            let rows =
-                tokio::time::timeout(time, query).await.map_err(|_| Fault::timed_out())??;
+            let timed = tokio::time::timeout(self.retries.time_for(bytes), work(&connection));
+            let value = timed.await.map_err(|_| Fault::timed_out())??;
             lock(&self.idle).push(connection);
-            Ok(rows)
+            Ok(value)
         })
     }
 
     fn fetch(&self, (spans, mut replies): Plan<'_>) -> Result<Vec<Vec<u8>>, Error> {
-        for spans in runs_within(&spans, STATEMENT_BYTES, |span| span.bytes.len()) {
+        for spans in runs_within(&spans, REPLY_BYTES, |span| span.bytes.len()) {
             let (names, areas) = numbered(spans.iter().map(|span| span.area));
             let cells = Vec::from_iter(spans.iter().map(|span| i64::from(span.cell)));
             let number = |bytes| i32::try_from(bytes).expect("a cell is far below 2 GiB");
@@ -128,7 +133,7 @@ impl PostgresStore {
                 (&lengths, Type::INT4_ARRAY),
             ];
             let reply_bytes = spans.iter().map(|span| span.bytes.len() + ROW_BYTES).sum();
-            let rows = self.query(FETCH, parameters, 0, reply_bytes)?;
+            let rows = self.query(FETCH, parameters, reply_bytes)?;
             if rows.len() != spans.len() {
                 return Err(self.retries.error(Fault::senseless()));
             }
@@ -146,7 +151,7 @@ impl PostgresStore {
     /// Autovacuum comes once a minute at best, when a busy vault has left gigabytes of dead rows.
     /// A failure loses nothing, and distributed services, which collect their own, refuse it.
     fn vacuum(&self) {
-        let _ = self.attempt(VACUUM, &[], 0, self.retries.time_for(0));
+        let _ = self.attempt(0, &async |session| session.query(VACUUM, &[], 0).await);
     }
 }
 
@@ -162,22 +167,25 @@ impl Store for PostgresStore {
     fn write(&self, puts: &[Put<'_>], version: u64) -> Result<(), Error> {
         let rows = puts.iter().flat_map(|put| put.each_cell().map(|cell| (put.area, cell)));
         let rows: Vec<_> = rows.collect();
-        let stamp = i64::try_from(version).unwrap_or(i64::MAX);
-        for rows in runs_within(&rows, STATEMENT_BYTES, |(_, (_, bytes))| bytes.len()) {
-            let (names, areas) = numbered(rows.iter().map(|&(area, _)| area));
-            let (cells, contents): (Vec<_>, Vec<_>) =
-                rows.iter().map(|&(_, (cell, bytes))| (i64::from(cell), bytes)).unzip();
-            let parameters: &Parameters<'_> = &[
-                (&names, Type::BYTEA_ARRAY),
-                (&areas, Type::INT4_ARRAY),
-                (&cells, Type::INT8_ARRAY),
-                (&contents, Type::BYTEA_ARRAY),
-                (&stamp, Type::INT8),
-            ];
-            self.query(WRITE, parameters, contents.iter().map(|bytes| bytes.len()).sum(), 0)?;
-        }
-        // Counting by version, and not in memory, also covers processes of one query each.
         let written: usize = puts.iter().map(|put| put.bytes.len()).sum();
+        let statements =
+            Vec::from_iter(runs_within(&rows, STATEMENT_BYTES, |(_, (_, it))| it.len()));
+        let commit = async |session: &Connection| {
+            let (opening, closing): (&[_], &[_]) =
+                if statements.len() > 1 { (&BEGIN, &["COMMIT"]) } else { (&[], &[]) };
+            for statement in opening {
+                session.query(statement, &[], 0).await?;
+            }
+            let inserts = statements.iter().map(|rows| insert(session, rows, version));
+            stream::iter(inserts).buffered(STATEMENTS_AT_ONCE).try_collect::<()>().await?;
+            for statement in closing {
+                session.query(statement, &[], 0).await?;
+            }
+            Ok(())
+        };
+        self.retries.run(|| self.attempt(written, &commit))?;
+
+        // Counting by version, and not in memory, also covers processes of one query each.
         let period = (GARBAGE_BYTES / written.max(1)).next_power_of_two() as u64;
         if version > 0 && version.is_multiple_of(period) {
             self.vacuum();
@@ -189,7 +197,7 @@ impl Store for PostgresStore {
         let (start, end) = (prefix.as_bytes(), [prefix.as_bytes(), &[u8::MAX]].concat());
         let parameters: &Parameters<'_> = &[(&start, Type::BYTEA), (&end, Type::BYTEA)];
         let mut names = Vec::new();
-        for row in self.query(LIST, parameters, 0, MAX_AREAS * 128)? {
+        for row in self.query(LIST, parameters, MAX_AREAS * 128)? {
             names.extend(String::from_utf8(self.value(&row)?));
         }
         names.retain(|name| name.starts_with(prefix));
@@ -198,7 +206,7 @@ impl Store for PostgresStore {
     }
 
     fn size(&self, name: &str) -> Result<u64, Error> {
-        let rows = self.query(SIZE, &[(&name.as_bytes(), Type::BYTEA)], 0, ROW_BYTES)?;
+        let rows = self.query(SIZE, &[(&name.as_bytes(), Type::BYTEA)], ROW_BYTES)?;
         rows.first().map_or(Ok(0), |row| self.value::<i64>(row).map(|size| size.max(0) as u64))
     }
 
@@ -208,13 +216,31 @@ impl Store for PostgresStore {
         let reply_bytes = 2 * ROW_BYTES * ROWS_IN_A_DELETE as usize;
         // Short statements keep within time-outs and within the limits of distributed services.
         for _ in 0..=i64::from(u32::MAX) / ROWS_IN_A_DELETE {
-            if self.query(REMOVE, parameters, 0, reply_bytes)?.is_empty() {
+            if self.query(REMOVE, parameters, reply_bytes)?.is_empty() {
                 break;
             }
         }
         self.vacuum();
         Ok(())
     }
+}
+
+async fn insert(
+    session: &Connection,
+    rows: &[(&Area, (u32, &[u8]))],
+    version: u64,
+) -> Result<(), Fault> {
+    let (names, areas) = numbered(rows.iter().map(|&(area, _)| area));
+    let (cells, contents): (Vec<_>, Vec<_>) =
+        rows.iter().map(|&(_, (cell, bytes))| (i64::from(cell), bytes)).unzip();
+    let parameters: &Parameters<'_> = &[
+        (&names, Type::BYTEA_ARRAY),
+        (&areas, Type::INT4_ARRAY),
+        (&cells, Type::INT8_ARRAY),
+        (&contents, Type::BYTEA_ARRAY),
+        (&i64::try_from(version).unwrap_or(i64::MAX), Type::INT8),
+    ];
+    session.query(WRITE, parameters, 0).await.map(drop)
 }
 
 /// The names of `areas` with no neighbours repeated, and each one's place among them from 1.
