@@ -80,8 +80,12 @@ impl Place {
         self.open_at(&self.url, self.options.clone())
     }
 
+    /// The store stays the same, so the vault need not learn or verify a new address.
     pub fn open_at(&self, url: &str, options: Options) -> Result<Vault, Failure> {
-        Ok(Vault::open_moved(&self.vault(), url, options)?)
+        let store = url.parse::<veilrag::Location>()?.open(&options.connect)?;
+        let wrap = options.wrap_store.clone();
+        let there = move |_| wrap.as_ref().map_or(store.clone(), |wrap| wrap(store.clone()));
+        Ok(Vault::open(&self.vault(), Options { wrap_store: Some(Arc::new(there)), ..options })?)
     }
 
     fn vault(&self) -> PathBuf {

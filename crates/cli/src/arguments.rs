@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
+use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject};
 
@@ -117,7 +118,7 @@ pub enum Command {
         #[arg(required = true, value_name = "QUESTION")]
         questions: Vec<String>,
         /// How often to try each, from 25 up. More find smaller differences
-        #[arg(long, value_name = "N", default_value_t = 40)]
+        #[arg(long, value_name = "N", default_value_t = 40, value_parser = clap::value_parser!(u32).range(25..=10_000))]
         trials: u32,
     },
     /// Move the vault's ciphertext to another store
@@ -126,9 +127,12 @@ pub enum Command {
         /// the vault is not on a server now, in VEILRAG_STORE_TOKEN
         #[arg(value_name = "URL", value_parser = NonEmpty::new())]
         store: String,
-        /// Copy nothing: the data is already there, as after a change of address or password
+        /// Copy nothing, and verify that the data is already there, as after a change of address or password
         #[arg(long)]
         moved: bool,
+        /// Move nothing: delete what an earlier move left there
+        #[arg(long, conflicts_with = "moved")]
+        clear: bool,
     },
     /// Replace the secret and all keys, and write the vault again
     Rotate,
@@ -348,6 +352,23 @@ enum MemoryArgument {
     High,
     /// Every block
     All,
+}
+
+impl Arguments {
+    /// The process's own. A complaint does not quote a stray URL, which may have a password.
+    pub fn read() -> Self {
+        Self::try_parse().unwrap_or_else(|mut error| {
+            for kind in
+                [ContextKind::InvalidArg, ContextKind::InvalidValue, ContextKind::InvalidSubcommand]
+            {
+                if error.get(kind).is_some_and(|quoted| quoted.to_string().contains("://")) {
+                    error.insert(kind, ContextValue::String("a URL".to_owned()));
+                    error.remove(ContextKind::Suggested);
+                }
+            }
+            error.exit()
+        })
+    }
 }
 
 impl LimitsArguments {

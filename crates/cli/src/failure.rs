@@ -49,6 +49,7 @@ impl Failure {
             | Error::Vault(VaultError::ForeignAnchor) => 3,
             Error::NotInStore(_) | Error::Vault(VaultError::Tampered(_)) => 4,
             Error::NoStore(_)
+            | Error::CannotRecover(_)
             | Error::Vault(
                 VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_)),
             ) => 5,

@@ -13,13 +13,12 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use arguments::{Arguments, Command};
-use clap::Parser;
-use commands::{audit, contents, graph, query, report, upkeep};
+use commands::{audit, contents, graph, migrate, query, report, upkeep};
 use failure::Failure;
 use session::Session;
 
 fn main() -> ExitCode {
-    let Arguments { vault, model, patience, json, command } = Arguments::parse();
+    let Arguments { vault, model, patience, json, command } = Arguments::read();
     let session = Session::new(vault, model, Duration::from_secs(patience.into()), json);
     match run(&session, command) {
         Ok(()) => ExitCode::SUCCESS,
@@ -53,8 +52,9 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
         Command::Configure { settings, embed } => upkeep::configure(session, &settings, embed),
         Command::Verify => upkeep::verify(session),
         Command::Audit { questions, trials } => audit::run(session, &questions, trials),
-        Command::Migrate { store, moved: true } => upkeep::follow(session, &store),
-        Command::Migrate { store, .. } => upkeep::migrate(session, &store),
+        Command::Migrate { store, moved: true, .. } => migrate::follow(session, &store),
+        Command::Migrate { store, clear: true, .. } => migrate::clear(session, &store),
+        Command::Migrate { store, .. } => migrate::copy(session, &store),
         Command::Rotate => upkeep::rotate(session),
         Command::Passphrase { remove } => upkeep::passphrase(session, remove),
         Command::Backup { file, key_file } => upkeep::backup(session, &file, key_file.as_deref()),

@@ -29,7 +29,9 @@ impl Meter {
             Event::Recovering => {
                 self.say("The vault was not closed cleanly. Recovering it: nothing that was committed is lost.");
             }
-            Event::Retrying { cause } => self.say(&format!("Waiting for the store ({cause}).")),
+            Event::Retrying { cause } => {
+                self.say(&format!("Waiting for the store ({cause}). Ctrl-C twice gives up."));
+            }
             _ => {}
         }
     }

@@ -56,10 +56,7 @@ impl Session {
     }
 
     /// The vault that `open` opens or makes, with a passphrase from the terminal if it needs one.
-    pub fn open(
-        &self,
-        open: impl Fn(&Path, Options) -> Result<Vault, Error>,
-    ) -> Result<Vault, Failure> {
+    pub fn open<T>(&self, open: impl Fn(&Path, Options) -> Result<T, Error>) -> Result<T, Failure> {
         self.catch_signals()?;
         let mut opened = open(&self.directory, self.options.clone());
         if matches!(opened, Err(Error::PassphraseNeeded)) {

@@ -87,6 +87,13 @@ impl Geometry {
         ((1 << self.levels) - 1) * self.bucket_bytes()
     }
 
+    /// About the most that it takes in the store, spare cells included, for transactions that are
+    /// up to `width` times as wide.
+    pub fn stored_bytes(&self, width: u32) -> usize {
+        let rewritten = 2 * (width * self.reads).div_ceil(READS_PER_EVICTION) * self.levels;
+        (self.buckets() + rewritten.min(self.buckets())) as usize * self.bucket_bytes()
+    }
+
     /// The most blocks that the stash may hold between transactions.
     ///
     /// A subtree gains at most A blocks between its evictions, so A / 2 wait for it on average,

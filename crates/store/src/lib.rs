@@ -4,6 +4,8 @@
 //! a cell is a row of equal slots, which can be read singly.
 
 mod directory;
+#[cfg(all(feature = "remote", any(test, fuzzing)))]
+pub mod fuzzing;
 mod mapping;
 mod memory;
 mod observed;
@@ -47,6 +49,11 @@ pub trait Store: Send + Sync {
 
     /// Deletes an area, if it is there.
     fn remove(&self, name: &str) -> Result<(), Error>;
+
+    /// Whether a gather's XOR is done where the data lies. If not, every slot travels.
+    fn can_xor(&self) -> bool {
+        true
+    }
 
     /// Whether each cell that is touched costs a request of its own, as in an object store.
     fn bills_each_cell(&self) -> bool {

@@ -97,7 +97,11 @@ impl<F: Fn(Request) -> Result<(), Error> + Send + Sync> Store for Observed<F> {
             area: gather.area.name.clone(),
             slots: gather.slots.to_vec(),
             groups: gather.groups.to_vec(),
-            payload_bytes: gather.reply_bytes(),
+            payload_bytes: if self.inner.can_xor() {
+                gather.reply_bytes()
+            } else {
+                gather.slots.len() * gather.area.slot_bytes
+            },
         });
         self.show(Operation::Gather, accesses, |store| store.gather(gathers))
     }
@@ -121,6 +125,10 @@ impl<F: Fn(Request) -> Result<(), Error> + Send + Sync> Store for Observed<F> {
 
     fn remove(&self, name: &str) -> Result<(), Error> {
         self.show(Operation::Remove, [Access::named(name)], |store| store.remove(name))
+    }
+
+    fn can_xor(&self) -> bool {
+        self.inner.can_xor()
     }
 
     fn bills_each_cell(&self) -> bool {

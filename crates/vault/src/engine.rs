@@ -25,6 +25,8 @@ pub(crate) struct Engine {
     pub(crate) epoch: Epoch,
     pub(crate) state: State,
     pub(crate) pacer: Pacer,
+    /// An earlier engine may have shown leaves that are still in use, so only a rebuild may follow.
+    pub(crate) is_exposed: bool,
     /// For each tree, shared with `commit` until that is done.
     rewritten: Arc<Vec<Rewritten>>,
     commit: Option<Commit>,
@@ -48,12 +50,13 @@ impl Engine {
     ) -> Self {
         let pacer = Pacer::new(environment.clock.clone());
         let rewritten = Rewritten::none(&epoch);
-        Self { environment, anchor, epoch, state, pacer, rewritten, commit: None }
+        let is_exposed = anchor.open;
+        Self { environment, anchor, epoch, state, pacer, is_exposed, rewritten, commit: None }
     }
 
     /// Leaves the present epoch for one that a rebuild wrote.
     pub(crate) fn enter(&mut self, store: Arc<dyn Store>, epoch: Epoch, state: State) {
-        self.rewritten = Rewritten::none(&epoch);
+        (self.rewritten, self.is_exposed) = (Rewritten::none(&epoch), false);
         (self.environment.store, self.epoch, self.state) = (store, epoch, state);
     }
 
@@ -94,6 +97,9 @@ impl Engine {
 
     /// Starts `width` transactions as one.
     pub(crate) fn begin(&mut self, width: u32) -> Result<Underway, Error> {
+        if self.is_exposed {
+            return Err(Error::Spent);
+        }
         if self.commit.as_ref().is_some_and(Commit::is_done) {
             self.await_commit()?;
         }

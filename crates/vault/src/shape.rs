@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use veilrag_oblivious::Geometry;
 
+use crate::journal::{checkpoint_bytes, entry_bytes};
+
 /// How many bytes of a change to the resident state one transaction carries.
 pub(crate) const CHANGE_BYTES: usize = 32 << 10;
 
@@ -74,13 +76,21 @@ impl Shape {
 
     /// How many transactions can share their rounds and their commit: at least 1.
     pub fn widest(&self) -> u32 {
-        let by_memory = (MAX_WIDE_ENTRY_BYTES / crate::journal::entry_bytes(self)).max(1) as u32;
+        let by_memory = (MAX_WIDE_ENTRY_BYTES / entry_bytes(self)).max(1) as u32;
         self.geometries().map(|geometry| geometry.widest()).fold(MAX_WIDTH.min(by_memory), u32::min)
     }
 
     /// The plaintext that the trees have room for.
     pub fn bytes(&self) -> u64 {
         self.trees.iter().map(|tree| u64::from(tree.blocks) * u64::from(tree.block_bytes)).sum()
+    }
+
+    /// About the most that the store comes to hold between two rebuilds.
+    pub fn stored_bytes(&self) -> u64 {
+        let (entry, checkpoint) = (entry_bytes(self), checkpoint_bytes(self));
+        let trees = self.geometries().map(|geometry| geometry.stored_bytes(self.widest()));
+        let journal = checkpoint.max(16 * entry);
+        (trees.sum::<usize>() + journal + 2 * checkpoint) as u64 + self.resident_bytes
     }
 
     /// Room for changes to the resident state between two rebuilds.

@@ -71,6 +71,22 @@ impl Vault {
         root: &Secret,
         recovering: Progress<'_>,
     ) -> Result<(Self, Resident), Error> {
+        let (mut vault, resident) = Self::open_to_rebuild(environment, root)?;
+        if vault.idle_engine()?.is_exposed {
+            let shape = &vault.shape.clone();
+            recovering(0, shape.bytes());
+            let unchanged = Blueprint { shape, resident: &resident, edit: &|_, _, _| () };
+            vault.rebuild(None, root, &unchanged, recovering)?;
+        }
+        Ok((vault, resident))
+    }
+
+    /// Opens a vault and writes nothing. If it was not closed, it makes no transaction until the
+    /// caller has rebuilt it, which can be in another store.
+    pub fn open_to_rebuild(
+        environment: Environment,
+        root: &Secret,
+    ) -> Result<(Self, Resident), Error> {
         let anchor = environment.anchor.load()?.ok_or(AnchorError::Lost)?;
         if !anchor.answers_to(root) {
             return Err(Error::ForeignAnchor);
@@ -81,13 +97,7 @@ impl Vault {
         let base = epoch.load_resident(store).map_err(blame)?;
         let state = State::load(store, &epoch, &anchor).map_err(blame)?;
         let resident = Resident { base, changes: state.changes[..state.complete].to_vec() };
-        let mut engine = Engine::new(environment, anchor, epoch, state);
-        if engine.anchor.open {
-            let shape = &engine.epoch.shape.clone();
-            let unchanged = Blueprint { shape, resident: &resident, edit: &|_, _, _| () };
-            rebuild::rebuild(&mut engine, None, root, &unchanged, recovering)?;
-        }
-        Ok((Self::around(engine), resident))
+        Ok((Self::around(Engine::new(environment, anchor, epoch, state)), resident))
     }
 
     /// The public numbers.
@@ -240,6 +250,19 @@ impl Vault {
         outcome
     }
 
+    /// Deletes what `store` has of this vault's other epochs, as after a move that was cut short.
+    pub fn clear_from(&mut self, store: &dyn Store) -> Result<(), Error> {
+        let engine = self.committed_engine()?;
+        let listed = store.list(&engine.anchor.area_prefix())?;
+        // As in a rebuild, this stops any other engine whose areas were listed.
+        let mut engine = self.take_engine()?;
+        engine.move_anchor(|_| ())?;
+        let mut abandoned = listed.iter().filter(|name| !name.starts_with(&engine.epoch.prefix));
+        let removed = abandoned.try_for_each(|name| store.remove(name));
+        self.phase = Phase::Idle(engine);
+        Ok(removed?)
+    }
+
     /// Waits for the last commit and marks the anchor clean.
     pub fn close(mut self) -> Result<(), Error> {
         self.mark_clean()
@@ -253,7 +276,11 @@ impl Vault {
     fn mark_clean(&mut self) -> Result<(), Error> {
         let mut engine = self.take_engine()?;
         engine.await_commit()?;
-        if engine.anchor.open { engine.move_anchor(|anchor| anchor.open = false) } else { Ok(()) }
+        if engine.anchor.open && !engine.is_exposed {
+            engine.move_anchor(|anchor| anchor.open = false)
+        } else {
+            Ok(())
+        }
     }
 
     /// The vault is spent until the engine is put back, so no error path can forget to spend it.

@@ -44,6 +44,11 @@ pub enum Error {
          give the right address with `migrate --moved`, or restore a backup"
     )]
     NotInStore(String),
+    #[error(
+        "the store failed while the vault was being recovered: {0}. Nothing is lost; mend that and \
+         try again, or `migrate` to another store, which only reads this one"
+    )]
+    CannotRecover(veilrag_store::Error),
 
     /// The store, the anchor or the vault's own protocol failed.
     #[error(transparent)]

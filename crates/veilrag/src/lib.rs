@@ -29,6 +29,7 @@ mod export;
 mod home;
 mod import;
 mod ingest;
+mod migrate;
 mod options;
 mod rebuild;
 mod records;
@@ -44,12 +45,12 @@ pub use error::Error;
 pub use import::{ImportReport, ImportedVectors, read_import};
 pub use ingest::{IngestReport, Metadata};
 pub use jiff::civil::Date;
+pub use migrate::Migration;
 pub use options::{Event, EventListener, Model, Options, StoreWrapper};
 pub use records::RecordFields;
 pub use search::{Answer, Query, SharedVault, Timings};
 pub use settings::{Embedding, Memory, Settings};
 pub use status::{Counts, DocumentInfo, Status};
-pub use upkeep::Migration;
 pub use vault::Vault;
 pub use veilrag_graph::{
     ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Subject,

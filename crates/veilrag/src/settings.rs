@@ -30,18 +30,18 @@ pub struct Settings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Memory {
-    /// As `Standard`, except in an object store, where each slot costs a request. There it is as
-    /// `All` up to 64 MiB of blocks, and as `High` above that.
-    #[default]
-    Auto,
     /// Under 1/64 of the blocks. A read touches seven slots.
     Low,
     /// Under 1/16 of the blocks. A read touches five slots.
     Standard,
-    /// Under 1/4 of the blocks. A read touches three slots.
-    High,
     /// Every block. The store holds only the journal and its checkpoints.
     All,
+    /// Under 1/4 of the blocks. A read touches three slots.
+    High,
+    /// As `Standard`, except in an object store, where each slot costs a request. There it is as
+    /// `All` up to 64 MiB of blocks, and as `High` above that.
+    #[default]
+    Auto,
 }
 
 /// Where a vault's vectors come from. A vault never mixes the vectors of two models.

@@ -31,6 +31,10 @@ pub struct Status {
     pub shape: Shape,
     /// Where its ciphertext is, without any credentials, unless the caller supplied the store.
     pub store: Option<String>,
+    /// About the most that the store comes to hold at this shape. A rebuild needs as much again.
+    pub store_bytes: u64,
+    /// Other stores in which a move may have left ciphertext, which [`Vault::clear`] deletes.
+    pub leftovers: Vec<String>,
     /// The backups that were made of it.
     pub backups: Vec<BackupRecord>,
     /// The version of its stored format.
@@ -72,6 +76,8 @@ impl Vault {
             embedding: catalog.embedding.clone(),
             shape: self.blocks.shape().clone(),
             store: self.home.as_ref().map(|home| home.location().to_string()),
+            store_bytes: self.blocks.shape().stored_bytes(),
+            leftovers: self.home.as_ref().map_or(Vec::new(), |home| home.leftovers().to_vec()),
             backups: catalog.backups.clone(),
             format: FORMAT_VERSION,
             scheme: veilrag_vault::scheme().to_string(),

@@ -1,25 +1,12 @@
 //! Work on the whole vault. The store sees that it is such work, and nothing of the contents.
 
-use serde::Serialize;
 use veilrag_crypto::{Entropy, SystemEntropy};
 use zeroize::Zeroizing;
 
 use crate::catalog::{TEXT, VECTORS};
 use crate::commit::Contents;
 use crate::home::Home;
-use crate::{ConnectOptions, Embedding, Error, Options, Settings, Vault};
-
-/// What became of a [move](Vault::migrate).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Migration {
-    /// The old store.
-    pub from: String,
-    /// The new store.
-    pub to: String,
-    /// If the old store failed to delete its copy, what the names of that copy's areas start with.
-    /// No key opens them any more.
-    pub left_behind: Option<String>,
-}
+use crate::{Embedding, Error, Settings, Vault};
 
 impl Vault {
     /// Reads and authenticates every slot that is in use, and returns how many blocks they hold.
@@ -66,21 +53,6 @@ impl Vault {
         })
     }
 
-    /// Moves the vault to `store`, a folder or a URL, under new positions and a new state key, and
-    /// clears the old one. A failure or a crash leaves the vault whole in one of the two.
-    pub fn migrate(&mut self, store: &str, connect: &ConnectOptions) -> Result<Migration, Error> {
-        self.check_usable()?;
-        self.blocks.check_current()?;
-        let from = home(&mut self.home)?.location().to_string();
-        let options = Options { connect: connect.clone(), ..self.options.clone() };
-        let (destination, prefix) = home(&mut self.home)?.begin_move(store, &options)?;
-        let moved = self.rebuild_in(destination);
-        let home = home(&mut self.home)?;
-        let recorded = home.end_move();
-        let left_behind = (!moved?).then_some(prefix);
-        recorded.map(|()| Migration { from, to: home.location().to_string(), left_behind })
-    }
-
     /// Sets, changes or removes the passphrase that is needed together with the secret.
     pub fn set_passphrase(&mut self, passphrase: Option<Zeroizing<String>>) -> Result<(), Error> {
         self.guarded(|vault| {
@@ -90,7 +62,7 @@ impl Vault {
     }
 }
 
-fn home(home: &mut Option<Home>) -> Result<&mut Home, Error> {
+pub(crate) fn home(home: &mut Option<Home>) -> Result<&mut Home, Error> {
     let fault = "this vault has no folder, so its keys and its store are the caller's to manage";
     home.as_mut().ok_or_else(|| Error::BadRequest(fault.to_owned()))
 }

@@ -55,12 +55,6 @@ impl Vault {
         Home::open(directory, None, options, Self::open_in)
     }
 
-    /// Opens a vault whose store has a new address or new credentials, or was moved by other
-    /// means. The vault remembers `store` only if it finds itself there.
-    pub fn open_moved(directory: &Path, store: &str, options: Options) -> Result<Self, Error> {
-        Home::open(directory, Some(store), options, Self::open_in)
-    }
-
     /// Opens the vault in `directory`, or makes one there with the default settings.
     pub fn open_or_create(directory: &Path, options: Options) -> Result<Self, Error> {
         match Self::open(directory, options.clone()) {
@@ -103,7 +97,13 @@ impl Vault {
             told.call_once(|| options.tell(Event::Recovering));
             options.progress("recovering")(done, total);
         };
-        let (blocks, resident) = veilrag_vault::Vault::open(environment, &root, &recovering)?;
+        let opened = veilrag_vault::Vault::open(environment, &root, &recovering);
+        let (blocks, resident) = opened.map_err(|error| match error {
+            veilrag_vault::Error::Store(cause) if told.is_completed() => {
+                Error::CannotRecover(cause)
+            }
+            other => other.into(),
+        })?;
         Ok(Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options) })
     }
 
@@ -115,6 +115,17 @@ impl Vault {
     /// Waits for the last commit, and marks the vault as cleanly closed.
     pub fn close(self) -> Result<(), Error> {
         Ok(self.blocks.close()?)
+    }
+
+    /// As [`Vault::open_in`], but leaves any recovery to the rebuild that is to follow.
+    pub(crate) fn open_to_rebuild(
+        mut environment: Environment,
+        root: Secret,
+        options: Options,
+    ) -> Result<Self, Error> {
+        let (seed, embedder) = (environment.entropy.secret(), LazyEmbedder::new(&options.model));
+        let (blocks, resident) = veilrag_vault::Vault::open_to_rebuild(environment, &root)?;
+        Ok(Self::assemble(blocks, &resident, root, &seed, embedder, options))
     }
 
     pub(crate) fn write_first(

@@ -37,8 +37,16 @@ fn lines(labels: &[String], audit: &Audit) -> Vec<String> {
     lines.push(format!("What the store saw, as medians of {} runs of each:", 2 * audit.trials));
     lines.extend(table(&audit.views));
     lines.push(String::new());
-    lines.push("Where the two rounds read, with the store cut into equally busy parts:".to_owned());
-    lines.extend(picture(&audit.views));
+    if audit.views[0].requests.len() == 1 {
+        lines.push(
+            "This vault is all in memory, so a query reads nothing from the store.".to_owned(),
+        );
+    } else {
+        lines.push(
+            "Where the two rounds read, with the store cut into equally busy parts:".to_owned(),
+        );
+        lines.extend(picture(&audit.views));
+    }
     lines.push("Where the same results would be read with encryption alone:".to_owned());
     lines.extend(picture(&audit.control_views));
     lines.push(String::new());
@@ -82,7 +90,8 @@ fn table(views: &[View]) -> Vec<String> {
         row("", &|at, _| letter(at).to_string()),
         row("requests", &|_, view| view.requests.len().to_string()),
     ];
-    for (index, request) in REQUESTS.into_iter().enumerate() {
+    let made = views[0].requests.len().min(REQUESTS.len());
+    for (index, request) in REQUESTS[REQUESTS.len() - made..].iter().enumerate() {
         let mut add = |name: &str, show: fn(&RequestView) -> String| {
             let cell = |_, view: &View| view.requests.get(index).map(show).unwrap_or_default();
             rows.push(row(&format!("{request:<10}{name}"), &cell));

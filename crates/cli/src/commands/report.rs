@@ -8,7 +8,18 @@ use crate::session::Session;
 
 pub fn status(session: &Session) -> Result<(), Failure> {
     let status = session.with_vault(|vault| Ok(vault.status()?))?;
-    let Status { counts, settings, embedding, shape, store, backups, format, scheme } = &status;
+    let Status {
+        counts,
+        settings,
+        embedding,
+        shape,
+        store,
+        store_bytes,
+        leftovers,
+        backups,
+        format,
+        scheme,
+    } = &status;
     let embedder = match embedding {
         Embedding::Model(id) => id.name.as_str(),
         Embedding::Foreign { .. } => "a bundle's unknown model (queries as vectors only)",
@@ -30,6 +41,13 @@ pub fn status(session: &Session) -> Result<(), Failure> {
         format!("Format    {format}, scheme {}", &scheme[..16]),
     ];
     lines.extend(store.iter().map(|store| format!("Store     {store}")));
+    lines.push(format!(
+        "Size      up to {} MB, and as much again in a rebuild",
+        store_bytes.div_ceil(1_000_000)
+    ));
+    lines.extend(
+        leftovers.iter().map(|it| format!("Leftovers perhaps in {it}; see `migrate --clear`")),
+    );
     lines.extend(backups.iter().map(|backup| {
         let state = if backup.outdated { ", holds erased data" } else { "" };
         format!("Backup    {} ({:.0}{state})", backup.path.display(), backup.made_at)

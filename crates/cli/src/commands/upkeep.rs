@@ -3,17 +3,13 @@
 use std::path::Path;
 
 use serde_json::json;
-use veilrag::{
-    ConnectOptions, Location, Model, Options, RecoveryKey, Settings, Token, Vault, Zeroizing,
-};
+use veilrag::{Model, Options, RecoveryKey, Settings, Vault, Zeroizing};
 
 use super::describe;
 use crate::arguments::{NewVault, SettingsArguments};
 use crate::failure::Failure;
 use crate::secrets;
 use crate::session::Session;
-
-const NEW_TOKEN: &str = "VEILRAG_NEW_STORE_TOKEN";
 
 pub fn init(
     session: &Session,
@@ -55,38 +51,6 @@ pub fn verify(session: &Session) -> Result<(), Failure> {
     let blocks = session.with_vault(|vault| Ok(vault.verify()?))?;
     let line = format!("The vault is whole: all {blocks} blocks are authentic and current.");
     session.report(&json!({ "status": "success", "blocks": blocks }), [line])
-}
-
-pub fn migrate(session: &Session, store: &str) -> Result<(), Failure> {
-    let is_server = |store: &str| store.parse().as_ref().is_ok_and(Location::is_server);
-    store.parse::<Location>().map_err(veilrag::Error::from)?;
-    let migration = session.with_vault(|vault| {
-        let connect = session.options.connect.clone();
-        let token = match Token::from_environment(NEW_TOKEN) {
-            // One operator must not be handed the token for another's server unasked.
-            None if is_server(store) && vault.status()?.store.is_some_and(|it| is_server(&it)) => {
-                return Err(Failure::Usage(format!("set {NEW_TOKEN} to the new server's token")));
-            }
-            token => token.or(connect.token.clone()),
-        };
-        Ok(vault.migrate(store, &ConnectOptions { token, ..connect })?)
-    })?;
-    let mut lines = vec![format!("Moved the vault from {} to {}.", migration.from, migration.to)];
-    if is_server(store) && Token::from_environment(NEW_TOKEN).is_some() {
-        lines.push("From now on, put the new token in VEILRAG_STORE_TOKEN.".to_owned());
-    }
-    lines.extend(migration.left_behind.iter().map(|prefix| {
-        format!(
-            "The old store did not delete its copy, which no key opens. Delete {prefix}* there."
-        )
-    }));
-    session.report(&migration, lines)
-}
-
-pub fn follow(session: &Session, store: &str) -> Result<(), Failure> {
-    let open = |directory: &Path, options| Vault::open_moved(directory, store, options);
-    let status = session.with_vault_from(open, |vault| Ok(vault.status()?))?;
-    session.done(format!("Found the vault in {}.", status.store.unwrap_or_default()))
 }
 
 pub fn rotate(session: &Session) -> Result<(), Failure> {

@@ -20,5 +20,5 @@ fn an_audit_finds_no_difference_of_size_or_place_where_encryption_alone_shows_ma
 
 #[test]
 fn an_audit_too_small_to_find_anything_is_refused() {
-    Site::small().refuses(&["audit", "one", "two", "--trials", "5"], 1, "25 to 10000 trials");
+    Site::small().refuses(&["audit", "one", "two", "--trials", "5"], 2, "25..=10000");
 }

@@ -122,6 +122,10 @@ fn a_move_that_cannot_be_made_leaves_the_vault_where_it_was() {
     let contents = site.exported();
     let (_server, url) = serve(&site.path("data"), TOKEN, Some("100KB"));
     site.run(&["migrate", &url]).assert_failed(5, "quota");
+    assert_eq!(site.json(&["status"])["leftovers"], json!([url]));
+    site.ok(&["migrate", "--clear", &url]);
+    assert_eq!(site.json(&["status"])["leftovers"], json!([]));
+    assert!(!site.run(&["init", "postgres://ann:hunter2@db"]).err.contains("hunter2"));
     site.refuses(&["migrate", "localhost:7450"], 1, "starts with https://");
     site.refuses(&["migrate", "."], 1, "would hold the vault's secret");
     site.refuses(&["migrate", "--moved", &url], 4, "has nothing of this vault");
@@ -133,12 +137,66 @@ fn a_move_that_cannot_be_made_leaves_the_vault_where_it_was() {
 }
 
 #[test]
+fn a_crashed_vault_can_leave_a_store_that_has_no_room_to_recover_it() {
+    let site = clinic();
+    let (contents, needed) =
+        (site.exported(), site.json(&["status"])["store_bytes"].as_u64().unwrap());
+    let (_server, url) = serve(&site.path("data"), TOKEN, Some(&needed.to_string()));
+    let (relay, url) = Relay::in_front_of(&url, Link::default()).unwrap();
+    site.ok(&["migrate", &url]);
+    site.write_rows("batch.jsonl", (0..60).map(|id| json!({ "id": id, "query": QUESTION })));
+    site.ok(&["query", "--batch", "batch.jsonl", "--clients", "16"]);
+    (0..10).for_each(|_| relay.strike("POST", Fault::CutReply(usize::MAX)));
+    relay.strike("POST", Fault::DropRequest);
+    site.run(&["query", "--batch", "batch.jsonl", "--patience", "0"])
+        .assert_failed(5, "Nothing is lost");
+
+    site.run(&["status"]).assert_failed(5, "or `migrate` to another store");
+    site.run(&["migrate", "/dev/null/nowhere"]).assert_failed(5, "Nothing is lost");
+    site.run(&["status"]).assert_failed(5, "being recovered");
+    site.ok(&["migrate", "vault/store"]);
+    assert_eq!(site.exported(), contents);
+}
+
+#[test]
+fn a_copy_that_lacks_its_trees_is_not_taken_for_the_store() {
+    let site = clinic();
+    for (path, bytes) in site.files("vault/store") {
+        let name = path.file_name().unwrap().to_str().unwrap();
+        if !name.ends_with("tree-1") {
+            site.write(&format!("copy/{name}"), bytes);
+        }
+    }
+    site.refuses(&["migrate", "--moved", "copy"], 4, "tree-1 is missing");
+}
+
+#[cfg(feature = "services")]
+#[test]
+fn an_s3_url_does_not_mix_with_the_environment_and_remembers_its_endpoint() {
+    let url = std::env::var("VEILRAG_TEST_S3").expect("scripts/with-services sets this");
+    let (relay, url) = Relay::in_front_of(&url, Link::default()).unwrap();
+    relay.record();
+    let ((place, endpoint), mut site) = (url.split_once("?endpoint=").unwrap(), Site::new());
+    let (endpoint, credentials) = endpoint.split_once('&').unwrap();
+    site.variables.extend([
+        ("AWS_ENDPOINT_URL", format!("{endpoint} ")),
+        ("AWS_SESSION_TOKEN", "another's".into()),
+    ]);
+    site.ok(&["init", "--store", &format!("{place}?{credentials}"), "--capacity", "512"]);
+    site.variables.insert("AWS_ENDPOINT_URL", format!("{endpoint}/elsewhere"));
+    site.ok(&["verify"]);
+    assert!(!relay.take_traffic().requests.concat().windows(9).any(|word| word == b"another's"));
+}
+
+#[test]
 fn one_servers_token_is_not_sent_to_another() {
     let mut site = clinic();
     let (_one, one) = serve(&site.path("one"), TOKEN, None);
     let (_other, other) = serve(&site.path("other"), "second-token", None);
     site.ok(&["migrate", &one]);
-    site.refuses(&["migrate", &other], 2, "VEILRAG_NEW_STORE_TOKEN");
+    for how in [&[][..], &["--moved"], &["--clear"]] {
+        site.refuses(&[&["migrate", &other], how].concat(), 2, "VEILRAG_NEW_STORE_TOKEN");
+    }
     site.variables.insert("VEILRAG_NEW_STORE_TOKEN", "second-token".to_owned());
     site.ok(&["migrate", &other]);
     site.variables.insert("VEILRAG_STORE_TOKEN", "second-token".to_owned());

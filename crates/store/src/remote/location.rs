@@ -44,6 +44,13 @@ impl Location {
         Self { text: path.display().to_string().into(), kind: Kind::Folder(path.to_owned()) }
     }
 
+    /// The same place from any shell: with an S3 endpoint and region from the environment in it.
+    #[must_use]
+    pub fn pinned(self) -> Self {
+        let Kind::Objects(bucket) = &self.kind else { return self };
+        Zeroizing::new(String::from(bucket.pinned())).parse().unwrap_or(self)
+    }
+
     /// The text that parses to this location, with any credentials.
     pub fn expose(&self) -> &str {
         &self.text
@@ -137,8 +144,11 @@ pub(super) fn is_loopback(host: &str) -> bool {
 fn folder(text: &str) -> Result<Location, BadLocation> {
     let first = text.split('/').next().unwrap_or_default();
     let is_url = first.contains(':') || text.contains("//") && !text.starts_with(['/', '.']);
-    if text.is_empty() || is_url || first.contains('=') {
-        return Err(BadLocation(format!("{KINDS}. For a folder with : or =, start with ./")));
+    let is_host = !first.starts_with('.')
+        && (first.matches('.').count() > 1
+            || [".com", ".net", ".org"].iter().any(|it| first.ends_with(it)));
+    if text.is_empty() || is_url || is_host || first.contains('=') {
+        return Err(BadLocation(format!("{KINDS}. For a folder with such a name, start with ./")));
     }
     Ok(Location::in_folder(Path::new(text)))
 }

@@ -51,7 +51,8 @@ impl Fault {
     }
 
     pub(super) fn senseless() -> Self {
-        let cause = "its reply is malformed or too long; check that the address is the store's";
+        let cause = "its reply is malformed or too long; check that the address is the store's, \
+                     and has https:// if it has TLS";
         Self::Lasting(cause.to_owned())
     }
 
@@ -69,7 +70,7 @@ impl Fault {
             Some(rustls::Error::InvalidCertificate(cause)) => Self::Lasting(format!(
                 "its certificate is not trusted ({}); set VEILRAG_STORE_CA to its authority's. A \
                  self-signed one must have the host among its alternative names, and CA:FALSE",
-                cleaned(&cause.to_string())
+                cleaned(cause.to_string().split('{').next().unwrap_or_default().trim())
             )),
             Some(cause) => Self::Lasting(format!("TLS failed ({cause}); check that it speaks TLS")),
             None => Self::passing(cleaned(&causes(error).last().unwrap_or(error).to_string())),

@@ -186,7 +186,10 @@ impl Routes {
         served.map(|reply| Held(reply, reserved)).map_err(|refusal| match refusal {
             Refusal::Missing(area) => denial(410, area),
             Refusal::Busy => denial(503, "an earlier write to this area is under way"),
-            Refusal::Stale => denial(409, "the area has a later version, or other cells"),
+            Refusal::Stale => {
+                log(format_args!("{} sent a write that a later one has overtaken", tenant.name));
+                denial(409, "the area has a later version, or other cells")
+            }
             Refusal::OverQuota => {
                 log(format_args!("{} is at its quota", tenant.name));
                 denial(507, "this token's quota is used up")

@@ -29,6 +29,7 @@ pub struct Allowance {
 pub(super) struct Entry {
     #[serde(with = "hex::serde")]
     pub(super) sha256: Digest,
+    #[serde(default, serialize_with = "exactly")]
     quota: Option<ByteSize>,
     rate: Option<NonZeroU32>,
 }
@@ -93,6 +94,12 @@ pub(super) fn read(path: &Path) -> Result<BTreeMap<String, Entry>, SetupError> {
 
 pub(super) fn digest_of(token: &[u8]) -> Digest {
     digest(&SHA256, token).as_ref().try_into().expect("SHA-256 has 32 bytes")
+}
+
+/// A size's own text is rounded.
+#[expect(clippy::ref_option, reason = "serde passes a reference")]
+fn exactly<S: serde::Serializer>(size: &Option<ByteSize>, out: S) -> Result<S::Ok, S::Error> {
+    size.map(|size| size.as_u64()).serialize(out)
 }
 
 fn check_name(name: &str) -> Result<(), SetupError> {

@@ -105,7 +105,7 @@ pub fn reads_go_on_beside_a_write(Rig { store, .. }: &Rig) {
 }
 
 /// A failure may leave some of a write's cells written, and hide that all were.
-pub fn a_write_that_failed_can_be_made_again(Rig { store, .. }: &Rig) {
+pub fn a_write_can_be_made_again_after_part_or_all_of_it(Rig { store, .. }: &Rig) {
     let tree = area("tree");
     store.write(&[Put { area: &tree, cells: &[0, 1, 2], bytes: &[1; 12] }], 0).unwrap();
     for cells in [&[0][..], &[0, 1], &[0, 1]] {

@@ -35,3 +35,19 @@ fn a_link_in_the_store_is_not_followed() {
     assert!(store.write(&[Put { area: &area("tree"), cells: &[0], bytes: &[0; 4] }], 0).is_err());
     assert_eq!(std::fs::read_to_string(&precious).unwrap(), "mine");
 }
+
+#[test]
+fn a_write_that_fails_half_way_spares_other_cells_and_can_be_made_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let (store, [tree, journal]) =
+        (DirectoryStore::open(folder.path()).unwrap(), ["tree", "journal"].map(area));
+    store.write(&[Put { area: &tree, cells: &[0, 1], bytes: &[1; 8] }], 0).unwrap();
+    std::fs::create_dir(folder.path().join("journal")).unwrap();
+    let commit = [&tree, &journal].map(|area| Put { area, cells: &[1], bytes: &[2; 4] });
+    assert!(matches!(store.write(&commit, 1), Err(Error::Unavailable { .. })));
+    assert_eq!(store.read(&tree, &[0]).unwrap(), [1; 4]);
+
+    std::fs::remove_dir(folder.path().join("journal")).unwrap();
+    store.write(&commit, 1).unwrap();
+    assert_eq!([&tree, &journal].map(|area| store.read(area, &[1]).unwrap()), [[2; 4]; 2]);
+}

@@ -33,6 +33,8 @@ fn a_location_is_shown_without_its_credentials() {
 fn a_bad_location_is_refused_by_its_cause_and_not_quoted() {
     for (typed, cause) in [
         ("", "give a folder"),
+        ("store.example.org", "start with ./"),
+        ("postgres://db/clinic?password=my@secret", "%40"),
         ("localhost:7450", "starts with https://"),
         ("postgres:/ann:secret@db/clinic", "starts with https://"),
         ("host=db password=secret", "starts with https://"),

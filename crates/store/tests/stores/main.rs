@@ -22,7 +22,7 @@ macro_rules! suite {
             areas_are_listed_sized_and_removed
             more_than_one_request_holds_can_be_written_and_read
             reads_go_on_beside_a_write
-            a_write_that_failed_can_be_made_again);
+            a_write_can_be_made_again_after_part_or_all_of_it);
     };
     (@tests $backend:ident remote) => {
         suite!(@tests $backend local);
@@ -39,6 +39,6 @@ macro_rules! suite {
     };
 }
 
-suite!(in_memory: local in_a_folder: local on_a_server: remote);
+suite!(in_memory: local in_a_folder: local on_a_server: remote on_a_server_over_memory: remote);
 #[cfg(feature = "services")]
-suite!(in_postgres: remote in_s3: remote on_a_server_over_postgres: local on_a_server_over_s3: local);
+suite!(in_postgres: remote in_s3: remote on_a_server_over_postgres: remote on_a_server_over_s3: remote);

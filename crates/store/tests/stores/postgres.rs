@@ -82,3 +82,17 @@ fn a_wrong_database_or_a_missing_table_is_named() {
     assert_says(open(service("VEILRAG_TEST_POSTGRES").0 + "x"), "create it");
     assert_says(open(new_schema()), "veilrag_cells");
 }
+
+#[test]
+fn a_role_that_could_not_vacuum_is_refused_until_it_owns_the_table() {
+    let (url, (_, role)) = (new_schema(), service("VEILRAG_TEST_POSTGRES"));
+    url.parse::<Location>().unwrap().create(&options()).unwrap();
+    let (schema, host) = (url.rsplit("%3D").next().unwrap(), url.split_once('@').unwrap().1);
+    sql(&url, &format!("CREATE ROLE {role} LOGIN PASSWORD 'plain'"));
+    sql(&url, &format!("GRANT USAGE ON SCHEMA {schema} TO {role}"));
+    sql(&url, &format!("GRANT ALL ON veilrag_cells TO {role}"));
+    let restricted: Location = format!("postgres://{role}:plain@{host}").parse().unwrap();
+    assert_says(restricted.create(&options()), "OWNER TO");
+    sql(&url, &format!("ALTER TABLE veilrag_cells OWNER TO {role}"));
+    fill(&*restricted.create(&options()).unwrap(), "tree", 1, 0).unwrap();
+}

@@ -57,6 +57,10 @@ impl Rig {
         Self { _folder: Some(folder), ..rig }
     }
 
+    pub fn on_a_server_over_memory() -> Self {
+        Self::served(&["--volatile"])
+    }
+
     fn served(arguments: &[&str]) -> Self {
         let server = ServerProcess::start(arguments);
         let rig = Self::relayed(&server.url, Protocol::Server, TOKEN);

@@ -67,7 +67,9 @@ fn it_refuses_to_start_unsafely() {
 fn a_token_reaches_only_its_own_areas_until_it_is_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let (data, file) = (folder.path().join("data"), folder.path().join("tokens.toml"));
-    let all = [options(), issue(&file, &["clinic"]), issue(&file, &["clinic-2"])];
+    let all =
+        [options(), issue(&file, &["clinic"]), issue(&file, &["clinic-2", "--quota", "1120MB"])];
+    assert!(std::fs::read_to_string(&file).unwrap().contains("quota = 1120000000"));
     let mut server = ServerProcess::start(&["--dir", text(&data), "--tokens", text(&file)]);
     let stores = all.each_ref().map(|options| server.client(options));
     (0..).zip(&stores).for_each(|(byte, store)| fill(&**store, "tree", byte, 0).unwrap());

@@ -41,6 +41,7 @@ pub struct Auditor(Arc<Mutex<Log>>);
 struct Log {
     seen: Vec<Seen>,
     replied_at: Option<Instant>,
+    is_unsent: bool,
 }
 
 /// What an audit found.
@@ -67,13 +68,21 @@ impl Auditor {
         let wrap = move |store: Arc<dyn Store>| -> Arc<dyn Store> {
             let store = inner.as_ref().map_or(store.clone(), |wrap| wrap(store));
             let (asked, answered) = (auditor.clone(), auditor.clone());
-            let observer = move |request| {
+            let observer = move |request: Request| {
                 let mut log = asked.log();
+                // With every block resident there is nothing to gather, and no store is asked.
+                log.is_unsent = request.accesses.iter().all(|access| access.slots.is_empty());
+                if log.is_unsent {
+                    return Ok(());
+                }
                 let gap = log.replied_at.map_or(Duration::ZERO, |at| at.elapsed());
                 log.seen.push(Seen { gap, request });
                 Ok(())
             };
-            let replied = move || answered.log().replied_at = Some(Instant::now());
+            let replied = move || {
+                let mut log = answered.log();
+                log.replied_at = (!log.is_unsent).then(Instant::now).or(log.replied_at);
+            };
             Arc::new(Observed::new(store, observer).on_reply(replied))
         };
         Options { wrap_store: Some(Arc::new(wrap)), ..options }
@@ -81,14 +90,13 @@ impl Auditor {
 
     /// Tries each of `queries` so many times, in random order, on a vault that it is watching.
     pub fn run(&self, vault: &mut Vault, queries: &[Query], trials: u32) -> Result<Audit, Error> {
-        if !QUERIES.contains(&queries.len()) || !TRIALS.contains(&trials) {
-            return Err(Error::BadRequest(format!(
-                "an audit takes {} to {} questions, and {} to {} trials",
-                QUERIES.start(),
-                QUERIES.end(),
-                TRIALS.start(),
-                TRIALS.end()
-            )));
+        if !QUERIES.contains(&queries.len()) {
+            let (least, most) = QUERIES.into_inner();
+            return Err(Error::BadRequest(format!("an audit compares {least} to {most} queries")));
+        }
+        if !TRIALS.contains(&trials) {
+            let (least, most) = TRIALS.into_inner();
+            return Err(Error::BadRequest(format!("an audit takes {least} to {most} trials")));
         }
         queries.iter().try_for_each(|query| vault.check_query(query))?;
         let mut order: Vec<_> =

@@ -41,6 +41,9 @@ struct Profile {
     store: Option<Address>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     moving: Option<Move>,
+    /// Stores that a move may have left ciphertext in.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    leftovers: Vec<String>,
     /// By default it is MiniLM, downloaded once.
     model: Option<PathBuf>,
     tenant: String,
@@ -60,6 +63,7 @@ impl Home {
             format: FORMAT_VERSION,
             store: store.map(str::parse).transpose()?,
             moving: None,
+            leftovers: Vec::new(),
             model: model_folder(&options.model)?,
             tenant: hex::encode(&SystemEntropy.secret().expose()[..16]),
             passphrase: options.passphrase.is_some(),
@@ -139,7 +143,7 @@ impl Home {
             options.model = Model::Folder(folder.clone());
         }
         let root = home.root(&options)?;
-        home.end_move()?;
+        home.end_move(false)?;
         if let Some(moved) = moved {
             home.profile.store = home.address(moved)?;
         }

@@ -29,28 +29,54 @@ impl Home {
         self.locate(self.profile.store.as_ref())
     }
 
-    /// Notes where the next rebuild will put the vault. Returns that store, and what the names of
-    /// the vault's areas start with.
+    /// Where the store of the vault in `directory` is, or was before a move that is under way.
+    pub(crate) fn location_in(directory: &Path) -> Result<Location, Error> {
+        if !super::is_taken(directory) {
+            return Err(Error::NoVault(directory.to_owned()));
+        }
+        let profile: super::Profile = super::read_json(&directory.join(super::PROFILE))?;
+        Ok(profile.store.map_or_else(|| Location::in_folder(&directory.join(STORE)), |it| it.0))
+    }
+
+    pub(crate) fn leftovers(&self) -> &[String] {
+        &self.profile.leftovers
+    }
+
+    /// Notes where the next rebuild will put the vault, and returns that store.
     pub(crate) fn begin_move(
         &mut self,
         store: &str,
         options: &Options,
-    ) -> Result<(Arc<dyn Store>, String), Error> {
+    ) -> Result<Arc<dyn Store>, Error> {
         let to = self.address(store)?;
         let store = reach(&self.locate(to.as_ref()), Location::create, options)?;
-        let anchor = self.anchor_state()?;
-        self.profile.moving = Some(Move { to, epoch: anchor.epoch() });
-        self.save()?;
-        Ok((store, anchor.area_prefix()))
+        self.profile.moving = Some(Move { to, epoch: self.anchor_state()?.epoch() });
+        self.save().map(|()| store)
     }
 
-    /// Keeps whichever store the anchor names. This must come before any other rebuild.
-    pub(crate) fn end_move(&mut self) -> Result<(), Error> {
-        let Some(Move { to, epoch }) = &self.profile.moving else { return Ok(()) };
-        if self.anchor_state()?.epoch() != *epoch {
-            self.profile.store = to.clone();
+    /// Keeps whichever store the anchor names, and notes the other unless it `is_clear`. This must
+    /// come before any other rebuild.
+    pub(crate) fn end_move(&mut self, is_clear: bool) -> Result<(), Error> {
+        let Some(Move { to: mut other, epoch }) = self.profile.moving.take() else { return Ok(()) };
+        if self.anchor_state()?.epoch() != epoch {
+            std::mem::swap(&mut self.profile.store, &mut other);
         }
-        self.profile.moving = None;
+        let [own, other] = [self.location(), self.locate(other.as_ref())].map(|it| it.to_string());
+        self.profile.leftovers.retain(|store| ![&own, &other].contains(&store));
+        self.profile.leftovers.extend((!is_clear).then_some(other));
+        self.save()
+    }
+
+    /// Has `clear` empty `store`, and then forgets that it had leftovers.
+    pub(crate) fn clear(
+        &mut self,
+        store: &str,
+        options: &Options,
+        clear: impl FnOnce(&dyn Store) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        let location = self.locate(self.address(store)?.as_ref());
+        clear(&*reach(&location, Location::open, options)?)?;
+        self.profile.leftovers.retain(|store| *store != location.to_string());
         self.save()
     }
 
@@ -88,7 +114,7 @@ impl FromStr for Address {
     fn from_str(text: &str) -> Result<Self, Error> {
         let location: Location = text.parse()?;
         match location.folder().map(absolute).transpose()? {
-            None => Ok(Self(location)),
+            None => Ok(Self(location.pinned())),
             Some(folder) if folder.to_str().is_some() => Ok(Self(Location::in_folder(&folder))),
             Some(folder) => Err(Error::BadRequest(format!(
                 "the path {} is not Unicode; choose another folder for the store",
@@ -102,7 +128,7 @@ impl TryFrom<String> for Address {
     type Error = Error;
 
     fn try_from(text: String) -> Result<Self, Error> {
-        zeroize::Zeroizing::new(text).parse()
+        Ok(Self(zeroize::Zeroizing::new(text).parse()?))
     }
 }
 

@@ -46,9 +46,10 @@ pub fn judge(world: &mut World, engine: usize, error: Option<&Error>) {
     let (name, is_true) = match error {
         None => ("ok", true),
         Some(Error::Vault(VaultError::Tampered(_))) => ("tampered", troubles.false_reply),
-        Some(Error::Vault(
-            VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_)),
-        )) => ("unavailable", troubles.failed_request),
+        Some(
+            Error::CannotRecover(_)
+            | Error::Vault(VaultError::Store(_) | VaultError::Anchor(AnchorError::Unavailable(_))),
+        ) => ("unavailable", troubles.failed_request),
         Some(Error::Vault(VaultError::Anchor(AnchorError::Moved))) => ("moved", is_superseded),
         // A superseded engine has not heard of what the other one added.
         Some(Error::NotFound { .. }) => ("not found", is_superseded),

@@ -12,6 +12,7 @@ use object_store::path::Path;
 use url::Url;
 
 use super::Objects;
+use super::services::{AZURE, GOOGLE, REGIONS, S3, Service};
 use super::transport::{Setback, Transport};
 use crate::remote::location::{BadLocation, is_loopback};
 use crate::remote::retry::{Fault, Retries};
@@ -69,72 +70,46 @@ impl Bucket {
         Ok(Self { url, root })
     }
 
+    /// With the environment's endpoint and region written into it, so that it names the same
+    /// bucket in a shell that has neither.
+    pub(crate) fn pinned(&self) -> Url {
+        let mut url = self.url.clone();
+        if url.scheme() == "s3" {
+            let settings = self.settings(&S3);
+            let given = |keys: &[_]| {
+                self.url
+                    .query_pairs()
+                    .any(|(key, _)| key.parse().is_ok_and(|it| keys.contains(&it)))
+            };
+            for (name, keys) in [("endpoint", S3.endpoints), ("region", &REGIONS)] {
+                if let Some(value) = settings.first_of(keys).filter(|_| !given(keys)) {
+                    url.query_pairs_mut().append_pair(name, value);
+                }
+            }
+        }
+        url
+    }
+
     pub(super) fn connect(
         &self,
         retries: &Arc<Retries>,
         options: &ConnectOptions,
     ) -> Result<Box<dyn Objects>, Error> {
-        let transport =
-            |is_local| Transport { retries: retries.clone(), options: options.clone(), is_local };
-        let no_credentials = |variables: &str| {
-            retries.error(Fault::Lasting(format!(
-                "there are no credentials; set {variables}, or on a cloud machine with a role of \
-                 its own add ?credentials=machine to the URL"
-            )))
-        };
-        let may_ask = self.url.query_pairs().any(|(key, value)| (&*key, &*value) == MACHINE);
         let url = &self.url[..url::Position::BeforePath];
         let built = match self.url.scheme() {
             "s3" => {
-                use AmazonS3ConfigKey as Key;
-                let mut settings = self.settings("AWS_");
-                let keys = [
-                    Key::AccessKeyId,
-                    Key::WebIdentityTokenFile,
-                    Key::ContainerCredentialsRelativeUri,
-                    Key::ContainerAuthorizationTokenFile,
-                    Key::SkipSignature,
-                ];
-                if !may_ask && !settings.has_any(&keys) {
-                    return Err(no_credentials("AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"));
+                let (mut settings, transport) = self.prepare(&S3, retries, options)?;
+                if settings.first_of(&REGIONS[..1]).is_some() {
+                    settings.0.retain(|(key, _)| *key != REGIONS[1]);
                 }
-                if settings.has_any(&[Key::Region]) {
-                    settings.0.retain(|(key, _)| *key != Key::DefaultRegion);
-                }
-                let transport = transport(settings.is_local(&[Key::Endpoint, Key::S3Endpoint]));
                 build!(AmazonS3Builder, settings, url, transport)
             }
             "gs" => {
-                use GoogleConfigKey as Key;
-                let settings = self.settings("GOOGLE_");
-                let keys = [
-                    Key::ApplicationCredentials,
-                    Key::ServiceAccount,
-                    Key::ServiceAccountKey,
-                    Key::BearerToken,
-                    Key::SkipSignature,
-                ];
-                if !may_ask && !settings.has_any(&keys) {
-                    return Err(no_credentials("GOOGLE_APPLICATION_CREDENTIALS"));
-                }
-                let transport = transport(settings.is_local(&[Key::BaseUrl]));
+                let (settings, transport) = self.prepare(&GOOGLE, retries, options)?;
                 build!(GoogleCloudStorageBuilder, settings, url, transport)
             }
             _ => {
-                use AzureConfigKey as Key;
-                let settings = self.settings("AZURE_");
-                let keys = [
-                    Key::AccessKey,
-                    Key::SasKey,
-                    Key::Token,
-                    Key::ClientSecret,
-                    Key::FederatedTokenFile,
-                    Key::UseAzureCli,
-                ];
-                if !may_ask && !settings.has_any(&keys) {
-                    return Err(no_credentials("AZURE_STORAGE_ACCOUNT_KEY"));
-                }
-                let transport = transport(settings.is_local(&[Key::Endpoint]));
+                let (settings, transport) = self.prepare(&AZURE, retries, options)?;
                 build!(MicrosoftAzureBuilder, settings, url, transport)
             }
         };
@@ -148,33 +123,78 @@ impl Bucket {
         })
     }
 
-    fn settings<K: FromStr>(&self, prefix: &str) -> Settings<K> {
+    fn prepare<K: FromStr + PartialEq>(
+        &self,
+        service: &Service<K>,
+        retries: &Arc<Retries>,
+        options: &ConnectOptions,
+    ) -> Result<(Settings<K>, Transport), Error> {
+        let (settings, refuse) = (self.settings(service), |it| retries.error(Fault::Lasting(it)));
+        let may_ask = self.url.query_pairs().any(|(key, value)| (&*key, &*value) == MACHINE);
+        if !may_ask && settings.first_of(service.credentials).is_none() {
+            return Err(refuse(format!(
+                "there are no credentials; set {}, or on a cloud machine with a role of its own \
+                 add ?credentials=machine to the URL",
+                service.usual_variables
+            )));
+        }
+        let is_local = match settings.first_of(service.endpoints).map(Url::parse) {
+            None => false,
+            Some(Ok(url)) if url.scheme().starts_with("http") => {
+                url.host_str().is_some_and(is_loopback)
+            }
+            Some(_) => return Err(refuse("its endpoint is no URL; start it with https://".into())),
+        };
+        Ok((settings, Transport { retries: retries.clone(), options: options.clone(), is_local }))
+    }
+
+    /// Credentials in the URL replace all of the environment's, and so does an endpoint. A mixture
+    /// could send one operator's session token to another.
+    fn settings<K: FromStr + PartialEq>(&self, service: &Service<K>) -> Settings<K> {
+        let parse = |(key, value): (String, String)| {
+            Some((key.parse().ok()?, value.trim().to_owned()))
+                .filter(|(_, value)| !value.is_empty())
+        };
+        let own = Settings(self.url.query_pairs().into_owned().filter_map(parse).collect());
         let variables = std::env::vars_os().filter_map(|(name, value)| {
-            let name = name.to_str().filter(|name| name.starts_with(prefix))?;
-            Some((name.to_ascii_lowercase(), value.into_string().ok()?))
+            let name = name.to_str().filter(|name| name.starts_with(service.prefix))?;
+            parse((name.to_ascii_lowercase(), value.into_string().ok()?))
         });
-        let all = variables.chain(self.url.query_pairs().into_owned());
-        let given = all.filter(|(_, value)| !value.is_empty());
-        Settings(given.filter_map(|(key, value)| Some((key.parse().ok()?, value))).collect())
+        let groups = [(service.credentials, service.companions), (service.endpoints, &[])];
+        let is_replaced = |key: &K| {
+            groups.iter().any(|(keys, more)| {
+                own.first_of(keys).is_some() && (keys.contains(key) || more.contains(key))
+            })
+        };
+        let mut all: Vec<_> = variables.filter(|(key, _)| !is_replaced(key)).collect();
+        all.extend(own.0);
+        Settings(all)
     }
 }
 
 impl<K: PartialEq> Settings<K> {
-    fn has_any(&self, wanted: &[K]) -> bool {
-        self.0.iter().any(|(key, _)| wanted.contains(key))
-    }
-
-    /// Whether there are endpoints, and all are on this machine.
-    fn is_local(&self, endpoints: &[K]) -> bool {
-        let is_local =
-            |text| Url::parse(text).is_ok_and(|url| url.host_str().is_some_and(is_loopback));
-        let mut given = self.0.iter().filter(|(key, _)| endpoints.contains(key)).peekable();
-        given.peek().is_some() && given.all(|(_, text)| is_local(text))
+    /// The latest value of the first of `keys` that has one.
+    fn first_of(&self, keys: &[K]) -> Option<&str> {
+        keys.iter()
+            .find_map(|wanted| self.0.iter().rfind(|(key, _)| key == wanted))
+            .map(|(_, it)| &**it)
     }
 }
 
 impl fmt::Display for Bucket {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.url[..url::Position::AfterPath].fmt(formatter)
+        self.url[..url::Position::AfterPath].fmt(formatter)?;
+        let endpoint = self
+            .url
+            .query_pairs()
+            .find(|(key, _)| key.contains("endpoint") && !key.contains("meta"));
+        match endpoint.and_then(|(_, value)| Url::parse(&value).ok()).filter(Url::has_host) {
+            Some(url) => write!(
+                formatter,
+                " at {}",
+                &url[url::Position::BeforeHost..url::Position::AfterPort]
+            ),
+            None => Ok(()),
+        }
     }
 }

@@ -4,6 +4,7 @@
 //! requests of a round go out together.
 
 mod bucket;
+mod services;
 mod transport;
 
 use std::sync::Arc;
@@ -142,7 +143,8 @@ impl ObjectsStore {
         match Setback::behind(error) {
             Some(Setback::Failed(error)) => error.clone(),
             Some(Setback::Absent) => {
-                self.retries.error(Fault::Lasting("there is no such bucket; create it".into()))
+                let fault = "it has no such bucket; create it, and leave it out of the endpoint";
+                self.retries.error(Fault::Lasting(fault.to_owned()))
             }
             _ => self.retries.error(Fault::senseless()),
         }
@@ -201,6 +203,10 @@ impl Store for ObjectsStore {
             let removed = self.objects.delete_stream(keys.boxed());
             block_on(removed.map(|key| self.unless_absent(key).map(drop)).try_collect())
         })
+    }
+
+    fn can_xor(&self) -> bool {
+        false
     }
 
     fn bills_each_cell(&self) -> bool {

@@ -134,6 +134,9 @@ impl Judge {
             Some(io::ErrorKind::InvalidData | io::ErrorKind::InvalidInput) if !is_tls => {
                 Fault::senseless()
             }
+            Some(io::ErrorKind::Other) if !is_tls => {
+                Fault::passing("it hung up in the middle of a message; check that it is PostgreSQL")
+            }
             Some(_) => Fault::of_transport(error),
             None if error.is_closed() => Fault::passing("the connection was closed"),
             None if cause.contains("password") => no_entry(&cause),

@@ -27,8 +27,11 @@ impl FromStr for Database {
     fn from_str(url: &str) -> Result<Self, BadLocation> {
         let bad = |fault: &str| BadLocation(fault.to_owned());
         // The driver takes all before the first @ as the user and the password.
-        if url.matches('@').count() > 1 {
-            return Err(bad("it has more than one @; write one in a user or a password as %40"));
+        let is_in_option = url
+            .split_once('@')
+            .is_some_and(|(before, _)| before.contains("password=") || before.contains("user="));
+        if url.matches('@').count() > 1 || is_in_option {
+            return Err(bad("it has a stray @; write one in a user or a password as %40"));
         }
         let credentials = url.find('@').unwrap_or(0);
         let query = url[credentials..].find('?').map_or(url.len(), |start| credentials + start);

@@ -43,8 +43,12 @@ const SIZE: &str =
     "SELECT coalesce(sum(length(bytes)), 0)::bigint FROM veilrag_cells WHERE area = $1";
 const REMOVE: &str = "DELETE FROM veilrag_cells WHERE (area, cell) IN (
     SELECT area, cell FROM veilrag_cells WHERE area = $1 LIMIT $2) RETURNING cell";
-/// It waits for the lock, since that cancels an autovacuum, which is throttled and falls behind.
-const VACUUM: &str = "VACUUM (TRUNCATE false) veilrag_cells";
+const VACUUM: &str = "VACUUM (SKIP_LOCKED, TRUNCATE false) veilrag_cells";
+/// A vacuum gives way to an autovacuum, which by default is throttled and falls far behind.
+const UNTHROTTLE: &str = "ALTER TABLE veilrag_cells
+    SET (autovacuum_vacuum_cost_delay = 0, toast.autovacuum_vacuum_cost_delay = 0)";
+const OWNERSHIP: &str = "SELECT pg_has_role(relowner, 'USAGE'), reloptions IS NULL
+    FROM pg_class WHERE oid = 'veilrag_cells'::regclass";
 
 /// A large value lies in chunks of about this size, each of which is read whole.
 const GAP_BYTES: usize = 2000;
@@ -81,9 +85,20 @@ impl PostgresStore {
         let exists = || self.size("probe").map(drop);
         match exists() {
             Err(Error::Refused { .. }) => {
-                self.query(CREATE, &[], 0).map(drop).or_else(|error| exists().or(Err(error)))
+                self.query(CREATE, &[], 0).map(drop).or_else(|error| exists().or(Err(error)))?;
             }
-            other => other,
+            other => other?,
+        }
+        // A service with no vacuum of this kind may refuse either statement.
+        let rows = self.query(OWNERSHIP, &[], ROW_BYTES).unwrap_or_default();
+        match rows.first().map(|row| [0, 1].map(|column| row.try_get(column).ok())) {
+            Some([Some(false), _]) => Err(self.retries.error(Fault::Lasting(
+                "this role could not vacuum the table, which would then fill the disk; run ALTER \
+                 TABLE veilrag_cells OWNER TO it"
+                    .to_owned(),
+            ))),
+            Some([_, Some(true)]) => self.query(UNTHROTTLE, &[], 0).map(drop).or(Ok(())),
+            _ => Ok(()),
         }
     }
 
@@ -222,6 +237,10 @@ impl Store for PostgresStore {
         }
         self.vacuum();
         Ok(())
+    }
+
+    fn can_xor(&self) -> bool {
+        false
     }
 }
 
