@@ -49,11 +49,10 @@ pub enum Command {
         #[command(flatten)]
         metadata: MetadataArguments,
     },
-    /// Add or update text, Markdown and JSON Lines files, making the vault if it is missing
+    /// Add or update PDF, Office, HTML, mail, table and text files, making the vault if it is missing
     Ingest {
-        /// Files and folders
-        #[arg(required = true)]
-        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        files: FileArguments,
         /// Print the text that would be indexed, and touch no vault
         #[arg(long)]
         dry_run: bool,
@@ -161,6 +160,24 @@ pub enum Command {
         /// A new or empty folder
         folder: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct FileArguments {
+    /// Files and folders
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+    /// Passwords to try on protected PDFs, one a line, besides VEILRAG_DOCUMENT_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+    /// The most time that parsing one file may take
+    #[arg(long, value_name = "SECONDS", default_value_t = veilrag::readers::limits::PARSER_SECONDS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub parser_time: u32,
+    /// The most memory that parsing one file may take
+    #[arg(long, value_name = "MIB", default_value_t = veilrag::readers::limits::PARSER_MEBIBYTES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(16..))]
+    pub parser_memory: u32,
 }
 
 #[derive(Args)]

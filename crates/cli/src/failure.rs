@@ -25,6 +25,8 @@ pub enum Failure {
          busy or slow for the vault's pace; otherwise report it as a fault"
     )]
     ToldApart,
+    #[error("{0} could not be read in full; mend what is listed above, and run this again")]
+    Unread(String),
     #[error("query {id}: {cause}")]
     InBatch { id: serde_json::Value, cause: Error },
 }
@@ -40,7 +42,7 @@ impl Failure {
             Self::Library(error) | Self::InBatch { cause: error, .. } => error,
             Self::Usage(_) => return 2,
             Self::ToldApart => return 6,
-            Self::Output(_) | Self::KeyNotShown { .. } => return 1,
+            Self::Output(_) | Self::KeyNotShown { .. } | Self::Unread(_) => return 1,
         };
         match error {
             Error::WrongKey

@@ -14,11 +14,12 @@ use std::time::Duration;
 
 use arguments::{Arguments, Command};
 use clap::Parser;
-use commands::{audit, contents, graph, query, report, upkeep};
+use commands::{audit, contents, graph, ingest, query, report, upkeep};
 use failure::Failure;
 use session::Session;
 
 fn main() -> ExitCode {
+    veilrag::readers::serve_if_parser();
     let Arguments { vault, model, patience, json, command } = Arguments::parse();
     let session = Session::new(vault, model, Duration::from_secs(patience.into()), json);
     match run(&session, command) {
@@ -35,9 +36,9 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
     match command {
         Command::Init { place, settings } => upkeep::init(session, &place, &settings),
         Command::Import { path, metadata } => contents::import(session, &path, &metadata.into()),
-        Command::Ingest { paths, dry_run: true, .. } => contents::preview(session, &paths),
-        Command::Ingest { paths, prune, metadata, .. } => {
-            contents::ingest(session, &paths, prune, &metadata.into())
+        Command::Ingest { files, dry_run: true, .. } => ingest::preview(session, &files),
+        Command::Ingest { files, prune, metadata, .. } => {
+            ingest::run(session, &files, prune, &metadata.into())
         }
         Command::Note { id, text, sources, metadata } => {
             contents::note(session, &id, &text, &veilrag::Metadata { sources, ..metadata.into() })

@@ -7,22 +7,25 @@ use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use veilrag::Event;
 
 /// They stop short of the margin, or the echo of Ctrl-C would wrap and leave a bar on the screen.
-const TEMPLATES: [&str; 2] =
-    ["{msg:>11} {bar:40} {human_pos} of {human_len}", "{msg:>11} {bar:40} {percent:>3}% {eta:>4}"];
+const TEMPLATES: [&str; 3] = [
+    "{msg:>11} {bar:40} {bytes} of {total_bytes}",
+    "{msg:>11} {bar:40} {human_pos} of {human_len}",
+    "{msg:>11} {bar:40} {percent:>3}% {eta:>4}",
+];
 
-/// One bar for an ingest's documents, and one for the stage under way. They are hidden unless
-/// standard error is a terminal.
+/// One bar for an ingest's files, one for the documents of the group in hand, and one for the
+/// stage under way. They are hidden unless standard error is a terminal.
 #[derive(Default)]
 pub struct Meter {
     area: MultiProgress,
-    bars: Mutex<[Option<ProgressBar>; 2]>,
+    bars: Mutex<[Option<ProgressBar>; 3]>,
 }
 
 impl Meter {
     pub fn show(&self, event: Event<'_>) {
         match event {
-            Event::Documents { done, total } => self.advance(0, "documents", done, total),
-            Event::Progress { stage, done, total } => self.advance(1, stage, done, total),
+            Event::Documents { done, total } => self.advance(1, "documents", done, total),
+            Event::Progress { stage, done, total } => self.advance(2, stage, done, total),
             Event::Waiting { holder } => {
                 self.say(&format!("Waiting for {holder}, which has the vault open."));
             }
@@ -32,6 +35,10 @@ impl Meter {
             Event::Retrying { cause } => self.say(&format!("Waiting for the store ({cause}).")),
             _ => {}
         }
+    }
+
+    pub fn show_reading(&self, done_bytes: u64, total_bytes: u64) {
+        self.advance(0, "reading", done_bytes, total_bytes);
     }
 
     pub fn say(&self, line: &str) {

@@ -1,4 +1,4 @@
-//! Passphrases and recovery keys. They are never arguments, which other users can list.
+//! Passphrases, passwords and recovery keys. They are never arguments, which other users can list.
 
 use std::io::{ErrorKind, IsTerminal};
 use std::path::Path;
@@ -10,6 +10,8 @@ use crate::failure::Failure;
 pub const PASSPHRASE: &str = "VEILRAG_PASSPHRASE";
 pub const NEW_PASSPHRASE: &str = "VEILRAG_NEW_PASSPHRASE";
 const RECOVERY_KEY: &str = "VEILRAG_RECOVERY_KEY";
+const DOCUMENT_PASSWORD: &str = "VEILRAG_DOCUMENT_PASSWORD";
+const MAX_PASSWORD_FILE_BYTES: u64 = 1 << 20;
 
 pub fn from_environment(variable: &str) -> Option<Zeroizing<String>> {
     std::env::var(variable).ok().filter(|value| !value.is_empty()).map(Zeroizing::new)
@@ -36,6 +38,15 @@ pub fn new_passphrase(variable: &str) -> Result<Zeroizing<String>, Failure> {
         return Err(Failure::Usage("the two passphrases differ; try again".to_owned()));
     }
     Ok(passphrase)
+}
+
+/// The passwords to try on protected documents. Spaces around one are part of it.
+pub fn document_passwords(file: Option<&Path>) -> Result<Vec<Zeroizing<String>>, Error> {
+    let read = |path| veilrag::parts::ingest::read_text(path, MAX_PASSWORD_FILE_BYTES);
+    let text = Zeroizing::new(file.map(read).transpose()?.unwrap_or_default());
+    let lines = text.lines().filter(|line| !line.is_empty());
+    let listed = lines.map(|line| Zeroizing::new(line.to_owned()));
+    Ok(from_environment(DOCUMENT_PASSWORD).into_iter().chain(listed).collect())
 }
 
 pub fn recovery_key(file: Option<&Path>) -> Result<RecoveryKey, Failure> {

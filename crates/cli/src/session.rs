@@ -97,6 +97,11 @@ impl Session {
         Ok(out.flush()?)
     }
 
+    pub fn reading_progress(&self) -> Arc<veilrag::readers::ProgressListener> {
+        let meter = self.meter.clone();
+        Arc::new(move |done, total| meter.show_reading(done, total))
+    }
+
     pub fn warn(&self, line: &str) {
         self.meter.say(line);
     }

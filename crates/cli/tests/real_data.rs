@@ -1,5 +1,6 @@
-//! Real LightRAG graphs, from the folder `VEILRAG_TEST_DATA`. It holds `bundles/cwe`, and in
-//! `lightrag` the working directories `dickens-2024`, `dickens-1.5.7` and `worldbank-2026`.
+//! Real LightRAG graphs and real files, from the folder `VEILRAG_TEST_DATA`. It holds
+//! `bundles/cwe`, `documents`, and in `lightrag` the working directories `dickens-2024`,
+//! `dickens-1.5.7` and `worldbank-2026`.
 
 mod support;
 
@@ -138,5 +139,30 @@ fn jaccard(ours: &Value, theirs: &Value) -> f64 {
     match ours.union(&theirs).count() {
         0 => 1.0,
         all => ours.intersection(&theirs).count() as f64 / all as f64,
+    }
+}
+
+#[test]
+fn each_document_gives_its_phrases_or_its_refusal() {
+    let listed = std::fs::read_to_string(data("documents/expected.json")).unwrap();
+    let listed: Vec<Value> = serde_json::from_str(&listed).unwrap();
+    assert!(listed.len() >= 12);
+    for expected in listed {
+        let site = Site::new();
+        let file = data(&format!("documents/{}", expected["file"].as_str().unwrap()));
+        let mut arguments = vec!["ingest", "--dry-run", &file];
+        if expected["no_text_layer"] == true {
+            site.refuses(&arguments, 1, "scanned");
+            continue;
+        }
+        if let Some(password) = expected["password"].as_str() {
+            site.refuses(&arguments, 1, "password-protected");
+            site.write("passwords", format!("wrong\r\n{password}\r\n"));
+            arguments.extend(["--password-file", "passwords"]);
+        }
+        let text = site.ok(&arguments).split_whitespace().collect::<Vec<_>>().join(" ");
+        for phrase in expected["must_contain"].as_array().unwrap() {
+            assert!(text.contains(phrase.as_str().unwrap()), "{file} lacks {phrase}");
+        }
     }
 }

@@ -93,28 +93,29 @@ pub(crate) const COPY_AGAIN: &str = "copy or export it again";
 pub(crate) const MEND_THE_ROW: &str = "mend the row or remove it";
 
 /// A fault found by code that does not know where its input came from.
-#[derive(Debug)]
-pub(crate) struct Fault {
-    pub cause: String,
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}; {mend}")]
+pub struct Fault {
+    pub(crate) cause: String,
     mend: &'static str,
 }
 
 impl Fault {
-    pub fn new(cause: impl Into<String>, mend: &'static str) -> Self {
+    pub(crate) fn new(cause: impl Into<String>, mend: &'static str) -> Self {
         Self { cause: cause.into(), mend }
     }
 
-    pub fn at(self, place: Place) -> Error {
+    pub(crate) fn at(self, place: Place) -> Error {
         Error::Invalid { place, cause: self.cause, mend: self.mend }
     }
 
-    pub fn in_file(self, path: &Path) -> Error {
+    pub(crate) fn in_file(self, path: &Path) -> Error {
         self.at(Place::File(path.to_owned()))
     }
 }
 
 /// Refuses an empty or overlong name. `what` says what it names, such as "the chunk id".
-pub(crate) fn check_name(what: &str, name: &str) -> Result<(), Fault> {
+pub fn check_name(what: &str, name: &str) -> Result<(), Fault> {
     match name.len() {
         0 => Err(Fault::new(format!("{what} is empty"), "fill it in")),
         1..=MAX_NAME_BYTES => Ok(()),

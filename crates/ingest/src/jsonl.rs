@@ -16,7 +16,7 @@ use crate::error::{Error, Fault, MEND_THE_ROW, Place};
 use crate::limits::MAX_LINE_BYTES;
 
 /// A line that is not blank.
-pub(crate) struct Line<'a> {
+pub struct Line<'a> {
     /// Counted from 1, blank lines included.
     pub number: u64,
     text: &'a str,
@@ -36,22 +36,31 @@ pub(crate) fn for_each_line(
         if bounded.read_until(b'\n', &mut bytes).map_err(Error::io(path))? == 0 {
             break;
         }
-        let visited = row_text(&bytes).and_then(|text| match text {
-            "" => Ok(()),
-            _ => visit(&Line { number, text, standard: OnceCell::new() }),
-        });
+        let visited =
+            Line::new(number, &bytes).and_then(|line| line.as_ref().map_or(Ok(()), &mut visit));
         visited.map_err(|fault| fault.at(Place::Line(path.to_owned(), number)))?;
     }
     Ok(())
 }
 
-impl Line<'_> {
+impl<'t> Line<'t> {
+    /// `None` for a blank line.
+    pub fn new(number: u64, bytes: &'t [u8]) -> Result<Option<Self>, Fault> {
+        let text = row_text(bytes)?;
+        Ok((!text.is_empty()).then(|| Self { number, text, standard: OnceCell::new() }))
+    }
+
     /// Reads the row as a `T`, which may borrow from it.
     pub fn parse<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Fault> {
         // serde would also take an array for a struct, field by field.
         if !self.text.starts_with('{') {
             return Err(Fault::new("the row is not a JSON object", ONE_OBJECT_A_LINE));
         }
+        self.parse_any()
+    }
+
+    /// As [`Line::parse`], for a row that need not be an object.
+    pub fn parse_any<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Fault> {
         serde_json::from_str(self.text).or_else(|_| {
             let standard = self.standard.get_or_init(|| standardise(self.text));
             serde_json::from_str(standard).map_err(|error| explain(&error, standard))
@@ -60,7 +69,7 @@ impl Line<'_> {
 }
 
 /// A name or an id, which exporters write as a string or as a number.
-pub(crate) struct Name<'a>(pub Cow<'a, str>);
+pub struct Name<'a>(pub Cow<'a, str>);
 
 /// A list of strings. A lone string is a list of one.
 #[derive(Deserialize)]
@@ -143,7 +152,7 @@ fn cut_short() -> Fault {
 
 /// Rewrites what Python's `json` writes and serde refuses: half a surrogate pair becomes
 /// U+FFFD, and a number that is not finite becomes null.
-fn standardise(row: &str) -> String {
+pub fn standardise(row: &str) -> String {
     static SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
         let pair = r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
         let half = r"\\u[dD][89a-fA-F][[:xdigit:]]{2}";

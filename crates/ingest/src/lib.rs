@@ -1,7 +1,7 @@
-//! Turns files, bundles and LightRAG directories into a corpus.
+//! Turns documents, bundles and LightRAG directories into a corpus.
 //!
 //! There are two ways in. [`import`] takes a graph that was extracted elsewhere, as it is.
-//! [`read_documents`] and then [`extract`] make one from text, with no model. [`keywords`] reads
+//! [`extract`] makes one from text, with no model. [`keywords`] reads
 //! a question by the same rules, so that it finds what they extracted.
 
 mod documents;
@@ -11,7 +11,7 @@ mod extract;
 mod graph;
 mod headings;
 mod import;
-mod jsonl;
+pub mod jsonl;
 mod keywords;
 mod language;
 pub mod limits;
@@ -19,10 +19,10 @@ mod naming;
 mod npy;
 mod progress;
 mod queries;
-mod text;
+pub mod text;
 
-pub use documents::{Documents, Format, Skipped, SourceDocument, read_documents};
-pub use error::{Error, Place};
+pub use documents::{Format, Inventory, SourceDocument};
+pub use error::{Error, Fault, Place, check_name};
 pub use export::{check_bundle_folder, write_bundle};
 pub use extract::{Window, check_documents, extract};
 pub use import::{Dangling, ImportKind, Imported, import};

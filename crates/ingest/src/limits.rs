@@ -2,9 +2,9 @@
 
 pub use veilrag_graph::MAX_DIMENSION;
 
-/// The largest text or Markdown file.
+/// The most text in one document, and the largest file that is text throughout.
 pub const MAX_DOCUMENT_BYTES: u64 = 128 << 20;
-/// The largest JSON Lines file of documents or queries. Imports stream, and have no such limit.
+/// The largest JSON Lines file of queries. Documents and imports stream, and have no such limit.
 pub const MAX_TABLE_BYTES: u64 = 1 << 30;
 /// The longest row of a JSON Lines file, and the longest run of text in a GraphML file.
 pub const MAX_LINE_BYTES: u64 = 64 << 20;

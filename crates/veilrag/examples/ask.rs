@@ -4,16 +4,24 @@
 //! cargo run --release --example ask -- samples "Who runs the pharmacy?"
 //! ```
 
-use veilrag::{Metadata, Options, Query, Vault, read_documents};
+use veilrag::readers::{self, ReadOptions, Reading};
+use veilrag::{Metadata, Options, Query, Vault};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
+    readers::serve_if_parser();
     let mut arguments = std::env::args().skip(1);
     let (folder, question) =
         arguments.next().zip(arguments.next()).ok_or("give a folder and a question")?;
 
     let directory = tempfile::tempdir()?;
     let mut vault = Vault::open_or_create(directory.path(), Options::default())?;
-    vault.ingest(&read_documents(&[folder.into()])?.documents, &Metadata::default())?;
+    let mut reading = Reading::new(&[folder.into()], ReadOptions::default());
+    for documents in &mut reading {
+        vault.ingest(&documents, &Metadata::default())?;
+    }
+    if let Some(failure) = reading.finish().failed.first() {
+        return Err(failure.to_string().into());
+    }
 
     let found = vault.query(&Query::new(question))?.found;
     for entity in found.entities.iter().take(3) {

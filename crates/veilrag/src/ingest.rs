@@ -1,12 +1,12 @@
 //! Takes in text: new documents, changed ones, and notes derived from others.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use veilrag_graph::DocumentId;
-use veilrag_ingest::{Format, SourceDocument, Window, check_documents, extract};
+use veilrag_ingest::{Format, Inventory, SourceDocument, Window, check_documents, extract};
 
 use crate::blocks::encode;
 use crate::catalog::{Catalog, DocumentRow};
@@ -109,27 +109,18 @@ impl Vault {
         Ok(report)
     }
 
-    /// The ids of documents that were once read from `paths`, or from within them, and whose file
-    /// is gone or no longer has them among its `documents`. A file that was skipped is not gone.
-    pub fn vanished(
-        &self,
-        paths: &[PathBuf],
-        documents: &[SourceDocument],
-    ) -> Result<Vec<String>, Error> {
+    /// The ids of documents that were once read from where `found` searched, and whose file is
+    /// gone or no longer has them. A file that was skipped, or that failed, is not gone.
+    pub fn vanished(&self, found: &Inventory) -> Result<Vec<String>, Error> {
         self.check_usable()?;
-        let root = |path: &PathBuf| {
-            Ok(path.canonicalize().map_err(Error::file(path))?.to_string_lossy().into_owned())
-        };
-        let roots: FxHashSet<_> = paths.iter().map(root).collect::<Result<_, Error>>()?;
+        let Inventory { roots, files: read, ids: present } = found;
+        let roots: FxHashSet<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
         let is_within = |file: &String| {
-            Path::new(file).ancestors().any(|part| roots.contains(&*part.to_string_lossy()))
+            Path::new(file).ancestors().any(|part| roots.contains(&part.to_string_lossy()))
         };
-        let files = documents.iter().filter_map(|document| document.file.as_deref());
-        let read: FxHashSet<_> = files.collect();
         let is_accounted_for = |file: &String| {
             read.contains(Path::new(file)) || matches!(Path::new(file).try_exists(), Ok(false))
         };
-        let present: FxHashSet<_> = documents.iter().map(|document| &document.id).collect();
         let known = self.catalog.live_documents().map(|(_, known)| known);
         let gone = known.filter(|known| {
             !present.contains(&known.id)

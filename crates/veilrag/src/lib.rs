@@ -4,13 +4,20 @@
 //! finds, the store sees the same two rounds of reads, at random places in ciphertext.
 //!
 //! ```no_run
-//! use veilrag::{Metadata, Options, Query, Vault, read_documents};
+//! # #[cfg(feature = "readers")] {
+//! use veilrag::readers::{self, ReadOptions, Reading};
+//! use veilrag::{Metadata, Options, Query, Vault};
 //!
-//! let files = read_documents(&["notes".into()])?;
+//! readers::serve_if_parser();
+//! let mut reading = Reading::new(&["notes".into()], ReadOptions::default());
 //! let mut vault = Vault::open_or_create("vault".as_ref(), Options::default())?;
-//! vault.ingest(&files.documents, &Metadata::default())?;
+//! for documents in &mut reading {
+//!     vault.ingest(&documents, &Metadata::default())?;
+//! }
+//! reading.finish().failed.iter().for_each(|failure| eprintln!("{failure}"));
 //! println!("{}", vault.query(&Query::new("Who runs the pharmacy?"))?.context());
 //! vault.close()?;
+//! # }
 //! # Ok::<(), veilrag::Error>(())
 //! ```
 
@@ -55,10 +62,11 @@ pub use veilrag_graph::{
     ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Subject,
 };
 pub use veilrag_ingest::{
-    BatchQuery, Dangling, Documents, Format, Imported, Keywords, Skipped, SourceDocument,
-    read_documents, read_queries,
+    BatchQuery, Dangling, Format, Imported, Inventory, Keywords, SourceDocument, read_queries,
 };
 pub use veilrag_models::{Embedder, EmbedderId};
+#[cfg(feature = "readers")]
+pub use veilrag_readers as readers;
 pub use veilrag_store::{ConnectOptions, Location, Token};
 pub use zeroize::Zeroizing;
 

@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod contents;
 pub mod graph;
+pub mod ingest;
 pub mod query;
 pub mod report;
 pub mod upkeep;

@@ -7,19 +7,20 @@ fn files_that_cannot_be_ingested() {
     let site = Site::small();
     site.write("good.txt", "The ferry leaves at nine.");
     site.write("empty.txt", "");
-    site.write("cut.jsonl", "{\"id\": 1, \"text\": \"Whole.\"}\n{\"id\": 2, \"text\": \"Cut sh");
-    site.write("twins.jsonl", "{\"id\": 1, \"text\": \"One.\"}\n{\"id\": 1, \"text\": \"Two.\"}");
-    site.write("scan.pdf", "%PDF-1.7");
+    site.write("cut.jsonl", "{\"id\": 2, \"text\": \"Cut sh");
+    site.write("cut.pdf", "%PDF-1.7");
+    site.write("old.doc", "Rain.");
     site.write("hidden/.draft.txt", "Not yet.");
     for (file, message) in [
-        ("missing.txt", "cannot read missing.txt"),
+        ("missing.txt", "missing.txt: cannot read it"),
         ("empty.txt", "empty.txt: the file is empty"),
-        ("cut.jsonl", "cut.jsonl, line 2"),
-        ("twins.jsonl", "both have the document id"),
-        ("scan.pdf", "not supported"),
+        ("cut.jsonl", "cut.jsonl: line 1"),
+        ("cut.pdf", "cut.pdf: it is damaged"),
+        ("old.doc", "not supported; save it as .docx"),
     ] {
-        site.refuses(&["ingest", "good.txt", file], 1, message);
+        site.refuses(&["ingest", file], 1, message);
     }
+    site.refuses(&["ingest", "good.txt", "--password-file", "absent"], 1, "cannot read absent");
     site.refuses(&["ingest", "hidden"], 1, "nothing to ingest");
     site.refuses(&["ingest", "good.txt", "--date", "2025-13-01"], 2, "--date");
     site.refuses(&["import", "hidden"], 1, "neither a LightRAG working directory nor a bundle");

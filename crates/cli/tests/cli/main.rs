@@ -15,6 +15,7 @@ mod keys;
 mod kills;
 mod processes;
 mod queries;
+mod reading;
 mod running;
 mod settings;
 mod stores;

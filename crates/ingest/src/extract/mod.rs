@@ -98,7 +98,7 @@ fn extract_one(
         id: format!("{}-chunk-{index:03}", document.id),
         path: document.path.clone(),
         headings: cut.headings,
-        text: text[cut.span].to_owned(),
+        text: [&text[cut.table_header], &text[cut.span]].concat(),
         ..Chunk::default()
     });
     chunks.zip(findings).collect()

@@ -15,15 +15,31 @@ pub(super) struct Outline<'a> {
     pub title: Option<String>,
     /// In order, never blank, and at least one.
     pub sections: Vec<Section>,
+    /// In order, without those inside lists and quotations.
+    pub tables: Vec<Table>,
     /// For Markdown, what a reader sees and where each piece of it is written.
     visible: Option<Vec<(Range<usize>, CowStr<'a>)>>,
 }
 
-/// The text from one heading to the next.
+/// The text from one heading or place to the next.
 pub(super) struct Section {
     /// The headings above it, outermost first, without the title.
     pub headings: Vec<String>,
+    /// Where it lies in its file, such as on a page, outermost first. It names no topic.
+    pub place: Vec<String>,
     pub body: Range<usize>,
+}
+
+/// Where a table is written. Its header ends where its rows start.
+pub(super) struct Table {
+    pub header: Range<usize>,
+    pub rows: Range<usize>,
+}
+
+/// A line that says where the text after it lies in its file.
+struct Marker {
+    place: Vec<String>,
+    line: Range<usize>,
 }
 
 struct Heading {
@@ -35,21 +51,32 @@ struct Heading {
 impl<'a> Outline<'a> {
     pub fn new(text: &'a str, title: Option<&str>, format: Format) -> Self {
         let title = title.filter(|title| !text::is_blank(title)).map(str::to_owned);
-        let mut outline = Self { text, title, sections: Vec::new(), visible: None };
+        let mut outline =
+            Self { text, title, sections: Vec::new(), tables: Vec::new(), visible: None };
+        let mut markers = Vec::new();
         let headings = match format {
-            Format::Markdown => outline.parse_markdown(),
+            Format::Markdown => outline.parse_markdown(&mut markers),
             Format::Plain if outline.title.is_none() => title_line(text).into_iter().collect(),
             Format::Plain => Vec::new(),
         };
         // Several top-level headings are chapters, and none of them speaks for the rest.
         if let [first, rest @ ..] = headings.as_slice()
             && outline.title.is_none()
+            && markers.first().is_none_or(|marker| first.line.start < marker.line.start)
             && rest.iter().all(|other| other.level > first.level)
             && (first.level == HeadingLevel::H1 || text::is_blank(&text[..first.line.start]))
         {
             outline.title = Some(first.text.clone());
         }
-        outline.divide(&headings);
+        let (mut start, mut place) = (0, Vec::new());
+        for marker in markers {
+            outline.divide(start..marker.line.start, &place, &headings);
+            (start, place) = (marker.line.end, marker.place);
+        }
+        outline.divide(start..text.len(), &place, &headings);
+        if outline.sections.is_empty() {
+            outline.sections.push(Section { headings: Vec::new(), place, body: 0..text.len() });
+        }
         outline
     }
 
@@ -66,8 +93,9 @@ impl<'a> Outline<'a> {
         shown.collect::<String>().into()
     }
 
-    /// Notes what is visible and any title in the front matter, and returns the headings.
-    fn parse_markdown(&mut self) -> Vec<Heading> {
+    /// Notes what is visible, tables, markers and any title in the front matter, and returns the
+    /// headings.
+    fn parse_markdown(&mut self, markers: &mut Vec<Marker>) -> Vec<Heading> {
         let options = Options::ENABLE_TABLES
             | Options::ENABLE_STRIKETHROUGH
             | Options::ENABLE_TASKLISTS
@@ -82,6 +110,8 @@ impl<'a> Outline<'a> {
                     match tag {
                         Tag::Heading { .. } => heading_start = visible.len(),
                         Tag::List(_) => visible.push((at.start..at.start, "\n\n".into())),
+                        Tag::Table(_) if open.is_empty() => self.tables.push(table(self.text, at)),
+                        Tag::HtmlBlock if open.is_empty() => markers.extend(marker(self.text, at)),
                         _ => {}
                     }
                     open.push(tag.to_end());
@@ -122,15 +152,18 @@ impl<'a> Outline<'a> {
         headings
     }
 
-    fn divide(&mut self, headings: &[Heading]) {
+    /// Adds the sections of `span`, which lies in one `place`.
+    fn divide(&mut self, span: Range<usize>, place: &[String], headings: &[Heading]) {
+        let [first, end] = [span.start, span.end]
+            .map(|at| headings.partition_point(|heading| heading.line.start < at));
         // A heading too long for a chunk's path stays in the text, where none of it is lost.
         let is_short = |heading: &&Heading| heading.text.chars().count() <= MAX_LEVEL_CHARS;
-        let mut headings = headings.iter().filter(is_short).peekable();
+        let mut headings = headings[first..end].iter().filter(is_short).peekable();
         let mut above: Vec<&Heading> = Vec::new();
         loop {
             let next = headings.peek().copied();
-            let end = next.map_or(self.text.len(), |next| next.line.start);
-            let mut body = above.last().map_or(0, |own| own.line.end)..end;
+            let end = next.map_or(span.end, |next| next.line.start);
+            let mut body = above.last().map_or(span.start, |own| own.line.end)..end;
             // A heading with nothing at all under it is its own text.
             if let Some(own) = above.last()
                 && text::is_blank(&self.text[body.clone()])
@@ -141,13 +174,30 @@ impl<'a> Outline<'a> {
             if !text::is_blank(&self.text[body.clone()]) {
                 let texts = above.iter().map(|heading| heading.text.clone());
                 let headings = texts.filter(|text| Some(text) != self.title.as_ref()).collect();
-                self.sections.push(Section { headings, body });
+                self.sections.push(Section { headings, place: place.to_vec(), body });
             }
             let Some(next) = headings.next() else { return };
             above.retain(|outer| outer.level < next.level);
             above.push(next);
         }
     }
+}
+
+/// A table's first two lines are its header and the rule under it.
+fn table(text: &str, at: Range<usize>) -> Table {
+    let header_bytes: usize = text[at.clone()].split_inclusive('\n').take(2).map(str::len).sum();
+    Table { header: at.start..at.start + header_bytes, rows: at.start + header_bytes..at.end }
+}
+
+fn marker(text: &str, line: Range<usize>) -> Option<Marker> {
+    let place = text[line.clone()].trim().strip_prefix("<!-- ")?.strip_suffix(" -->")?;
+    let (kind, name) = place.split_once(' ')?;
+    let is_place = match kind {
+        "page" | "slide" => name.bytes().all(|byte| byte.is_ascii_digit()),
+        "sheet" | "attachment" | "file" | "part" => !name.contains('\n') && !name.contains("-->"),
+        _ => false,
+    };
+    is_place.then(|| Marker { place: place.split(" → ").map(str::to_owned).collect(), line })
 }
 
 /// A plain text's first line, if it stands apart and is not a sentence.

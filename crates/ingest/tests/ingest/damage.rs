@@ -7,10 +7,10 @@ use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tempfile::TempDir;
-use veilrag_ingest::{Error, keywords, read_documents, read_queries};
+use veilrag_ingest::{Error, Format, keywords, read_queries, text};
 
-use crate::extraction::extracted;
-use crate::support::{bundle, import, put, working_directory};
+use crate::extraction::{document, extracted};
+use crate::support::{bundle, import, working_directory};
 
 const ROUNDS_PER_FILE: usize = 150;
 
@@ -70,26 +70,28 @@ fn damaged_working_directories() {
     fuzz(&working_directory(), |path| import(path).map(drop));
 }
 
+/// As Markdown and as plain text.
+fn extract_if_any(text: &str, tokens: usize) {
+    if !text::is_blank(&text::tidy(text)) {
+        let [markdown, plain] = [("a", Format::Markdown), ("b", Format::Plain)]
+            .map(|(id, format)| document(id, None, text, format));
+        extracted(&[markdown, plain], tokens);
+    }
+}
+
 #[test]
 fn damaged_documents() {
-    let directory = TempDir::new().unwrap();
     let prose =
         "Dr. Ada Moss’s mill (AC-7) is in St. Anne's Bay. She left; 张伟医生在青山医院工作。";
-    put(
-        &directory,
-        "a.md",
-        format!("---\ntitle: Mill\n---\n# Ada Moss\n\n- {prose}\n\n|a|b|\n|-|-|\n|`c`|&amp;|"),
-    );
-    put(&directory, "b.txt", format!("Ada Moss (miller)\n\n{prose}\n{prose}"));
-    put(
-        &directory,
-        "c.jsonl",
-        format!("{{\"id\": 1, \"title\": \"Mill\", \"text\": \"{prose}\"}}"),
-    );
-    fuzz(&directory, |path| {
-        extracted(&read_documents(&[path.into()])?.documents, 16);
-        Ok(())
-    });
+    let table = format!("|a|b|\n|-|-|\n{}", "|`c`|&amp;|\n".repeat(9));
+    let markdown =
+        format!("---\ntitle: Mill\n---\n# Ada Moss\n\n- {prose}\n\n<!-- page 2 -->\n\n{table}");
+    let mut random = ChaCha8Rng::seed_from_u64(1);
+    for original in [markdown, format!("Ada Moss (miller)\n\n{prose}\n{prose}")] {
+        for _ in 0..ROUNDS_PER_FILE {
+            extract_if_any(&text::decode(&damaged(original.as_bytes(), &mut random)), 16);
+        }
+    }
 }
 
 #[test]
@@ -97,13 +99,10 @@ fn any_text_can_be_extracted_and_asked() {
     let mut random = ChaCha8Rng::seed_from_u64(2);
     let pieces: Vec<&str> =
         PIECES.split('|').chain(["Ada ", "Moss", "rye ", "AC-7", "May ", "|"]).collect();
-    let directory = TempDir::new().unwrap();
     for _ in 0..10 * ROUNDS_PER_FILE {
         let length = random.random_range(1..60);
         let text: String = (0..length).map(|_| *pieces.choose(&mut random).unwrap()).collect();
         assert_eq!(keywords(&text).low_level.is_empty(), text.trim().is_empty(), "{text:?}");
-        put(&directory, "a.md", text.replace('\0', ""));
-        put(&directory, "a.txt", text.replace('\0', ""));
-        extracted(&read_documents(&[directory.path().into()]).unwrap().documents, 24);
+        extract_if_any(&text, 24);
     }
 }

@@ -27,7 +27,7 @@ She bakes the rye and orders part TF-90.
 | Birch Farm | East Lowmere |
 ";
 
-fn document(id: &str, title: Option<&str>, text: &str, format: Format) -> SourceDocument {
+pub fn document(id: &str, title: Option<&str>, text: &str, format: Format) -> SourceDocument {
     let (id, path, title) = (id.to_owned(), format!("{id}.txt"), title.map(str::to_owned));
     SourceDocument { id, path, file: None, title, text: text.to_owned(), format }
 }

@@ -2,9 +2,9 @@
 
 mod bundle;
 mod damage;
-mod documents;
 mod extraction;
 mod keywords;
+mod places;
 mod queries;
 mod support;
 mod working_directory;
