@@ -8,7 +8,7 @@ mod mail;
 mod numbering;
 mod package;
 mod pdf;
-mod pdf_layout;
+
 mod slides;
 mod word;
 mod workbook;

@@ -12,6 +12,13 @@ fn glyphs_become_words_lines_and_paragraphs_even_on_a_turned_page() {
 }
 
 #[test]
+fn every_way_of_showing_text_is_read_even_in_a_padded_file() {
+    let page = "/P Do /Absent cs 12 TL (One) Tj (Two) ' 0 0 (Three) \" /J 10 Tf <75c59662> '";
+    let padded = [pdf(&[page], None), vec![0; 4000]].concat();
+    assert_eq!(text_of("a.pdf", padded), blocks(&["<!-- page 1 -->", "One\nTwo\nThree\n病院"]));
+}
+
+#[test]
 fn pages_without_text_are_named() {
     assert_failed(&read_one("a.pdf", pdf(&["", ""], None)), &["scanned", "OCR"]);
     let (documents, outcome) = read_one("a.pdf", pdf(&["", "(Rain.) Tj", "", ""], None));
@@ -30,7 +37,7 @@ fn a_page_that_breaks_the_parser_fails_alone() {
 #[test]
 fn each_password_is_tried_and_an_empty_one_needs_none() {
     let locked = |password| pdf(&["(Rain.) Tj"], Some(password));
-    for password in ["", PASSWORD] {
+    for password in ["", "plain", PASSWORD] {
         assert_eq!(text_of("a.pdf", locked(password)), blocks(&["<!-- page 1 -->", "Rain."]));
     }
     assert_failed(&read_one("a.pdf", locked("other")), &["no password that was given opens it"]);

@@ -135,12 +135,22 @@ pub fn workbook() -> Parts {
     ]
 }
 
-/// Each page is the operators of one text object, in Helvetica of size 10.
+/// Each page is the operators of one text object, in Helvetica of size 10. They may name the
+/// Japanese font `J` and the picture `P`.
 pub fn pdf(pages: &[&str], password: Option<&str>) -> Vec<u8> {
     let mut pdf = Document::with_version("1.5");
     let tree = pdf.new_object_id();
     let font = dictionary! { "Type" => "Font", "Subtype" => "Type1", "BaseFont" => "Helvetica" };
-    let resources = dictionary! { "Font" => dictionary! { "F" => font } };
+    let glyphs = dictionary! { "Subtype" => "CIDFontType0", "FontDescriptor" => dictionary! {} };
+    let japanese = pdf.add_object(dictionary! {
+        "Type" => "Font", "Subtype" => "Type0", "BaseFont" => "HeiseiMin-W3",
+        "Encoding" => "UniJIS-UCS2-H", "DescendantFonts" => vec![glyphs.into()],
+    });
+    let picture = Stream::new(dictionary! { "Subtype" => "Image" }, b"(pixels) Tj".to_vec());
+    let resources = dictionary! {
+        "Font" => dictionary! { "F" => font, "J" => japanese },
+        "XObject" => dictionary! { "P" => pdf.add_object(picture) },
+    };
     let mut page = |text: &&str| -> Object {
         let content =
             Stream::new(dictionary! {}, format!("BT /F 10 Tf 50 700 Td {text} ET").into());

@@ -7,7 +7,7 @@ use veilrag_readers::{Outcome, Parsers, ReadOptions, read_documents};
 
 pub type Read = (Vec<SourceDocument>, Outcome);
 
-pub const PASSWORD: &str = "open sesame";
+pub const PASSWORD: &str = "sésame";
 
 pub fn put(directory: &TempDir, name: &str, content: impl AsRef<[u8]>) {
     let path = directory.path().join(name);
@@ -17,7 +17,8 @@ pub fn put(directory: &TempDir, name: &str, content: impl AsRef<[u8]>) {
 
 /// The test harness cannot be the parser process, which the command's tests cover.
 pub fn read(paths: &[PathBuf]) -> Read {
-    let passwords = ["wrong", PASSWORD].map(|password| password.to_owned().into()).to_vec();
+    let passwords =
+        ["owner", "plain", PASSWORD].map(|password| password.to_owned().into()).to_vec();
     let parsers = Parsers::UnconfinedInThisProcess;
     read_documents(paths, ReadOptions { passwords, parsers, ..ReadOptions::default() })
 }

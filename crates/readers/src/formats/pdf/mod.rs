@@ -1,20 +1,26 @@
 //! PDF: each page's text layer, and what was typed into its form fields.
 
-use pdf_extract::{Dictionary, Document, Error, LoadOptions, Object, ObjectId, decode_text_string};
+mod layout;
+mod open;
+mod simplify;
+
+use pdf_extract::{Dictionary, Document, Object, ObjectId, decode_text_string};
 use veilrag_ingest::text;
 
+use self::layout::Layout;
 use super::guarded;
-use super::pdf_layout::Layout;
 use crate::draft::Draft;
 use crate::refusal::Refusal;
 
 pub(super) fn write(draft: &mut Draft, bytes: &[u8], passwords: &[&str]) -> Result<(), Refusal> {
-    let document = open(bytes, passwords)?;
+    let mut document = open::open(bytes, passwords)?;
+    simplify::resources(&mut document);
     let pages = document.get_pages();
     let (mut bare, mut broken) = (Vec::new(), Vec::new());
     for (&number, &id) in &pages {
         let mut layout = Layout::default();
         let read = || {
+            simplify::page(&mut document, id).map_err(Refusal::damaged)?;
             pdf_extract::output_doc_page(&document, &mut layout, number).map_err(Refusal::damaged)
         };
         let is_whole = guarded(read).is_ok();
@@ -45,20 +51,6 @@ pub(super) fn write(draft: &mut Draft, bytes: &[u8], passwords: &[&str]) -> Resu
         draft.fail(&format!("{}: {}", listed(&broken), Refusal::Crashed));
     }
     Ok(())
-}
-
-/// One that only forbids printing or copying opens with no password.
-fn open(bytes: &[u8], passwords: &[&str]) -> Result<Document, Refusal> {
-    for password in [None].into_iter().chain(passwords.iter().map(Some)) {
-        let options =
-            LoadOptions { password: password.map(|&it| it.to_owned()), ..LoadOptions::default() };
-        match Document::load_mem_with_options(bytes, options) {
-            Ok(document) if !document.is_encrypted() => return Ok(document),
-            Ok(_) | Err(Error::InvalidPassword) => {}
-            Err(cause) => return Err(Refusal::damaged(cause)),
-        }
-    }
-    Err(if passwords.is_empty() { Refusal::PasswordNeeded } else { Refusal::WrongPassword })
 }
 
 /// A paragraph of `name: value` for each. They are not part of the page's own text.
