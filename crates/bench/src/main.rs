@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod figures;
+mod ingest;
 mod memory;
 mod ours;
 mod peer;
@@ -22,7 +23,7 @@ type Failure = Box<dyn std::error::Error>;
 /// Times veilrag beside LightRAG on one bundle, and compares what they return.
 #[derive(Parser)]
 struct Arguments {
-    /// A bundle with queries
+    /// A bundle with queries, or with --ingest a file or a folder of documents
     bundle: PathBuf,
     /// The modes to run, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "naive,local,global,hybrid,mix")]
@@ -48,12 +49,19 @@ struct Arguments {
     /// Run this many queries in a row in each store, and report what grows
     #[arg(long, value_name = "N", requires = "stores")]
     soak: Option<usize>,
+    /// In place of the comparison, time each stage of an ingest
+    #[arg(long)]
+    ingest: bool,
+    /// Anonymise what is ingested
+    #[arg(long, requires = "ingest")]
+    anonymize: bool,
     /// Import into this vault and print the peak memory: the part that runs in a process of its own
     #[arg(long, hide = true)]
     import_into: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
+    veilrag::readers::serve_if_parser();
     match run(&Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) => {
@@ -67,6 +75,9 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(vault) = &arguments.import_into {
         let load = ours::import(&arguments.bundle, vault, veilrag::Options::default())?;
         return Ok(serde_json::to_writer(std::io::stdout(), &load)?);
+    }
+    if arguments.ingest {
+        return ingest::run(&arguments.bundle, arguments.anonymize);
     }
     let mut rows = veilrag::read_queries(&arguments.bundle)?;
     rows.truncate(arguments.limit.unwrap_or(usize::MAX));

@@ -7,6 +7,9 @@ use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject};
 
+use crate::commands::anonymity::{OneFile, RulesArguments};
+use crate::models::ModelArguments;
+
 /// GraphRAG that its storage operator cannot read or watch.
 #[derive(Parser)]
 #[command(name = "veilrag", version, after_help = EXAMPLES)]
@@ -14,9 +17,8 @@ pub struct Arguments {
     /// The folder of the vault's secret, anchor and settings
     #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_VAULT", default_value = "vault")]
     pub vault: PathBuf,
-    /// A folder with the embedding model, in place of the MiniLM that is downloaded once
-    #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_MODEL")]
-    pub model: Option<PathBuf>,
+    #[command(flatten)]
+    pub models: ModelArguments,
     /// How long to keep trying a store that has stopped answering
     #[arg(long, global = true, value_name = "SECONDS", env = "VEILRAG_STORE_PATIENCE")]
     #[arg(default_value_t = 60)]
@@ -50,12 +52,11 @@ pub enum Command {
         #[command(flatten)]
         metadata: MetadataArguments,
     },
-    /// Add or update text, Markdown and JSON Lines files, making the vault if it is missing
+    /// Add or update PDF, Office, HTML, mail, table and text files, making the vault if it is missing
     Ingest {
-        /// Files and folders
-        #[arg(required = true)]
-        paths: Vec<PathBuf>,
-        /// Print the text that would be indexed, and touch no vault
+        #[command(flatten)]
+        files: FileArguments,
+        /// Print the text that would be indexed, and change no vault
         #[arg(long)]
         dry_run: bool,
         /// Also erase the documents that came from these paths and are no longer there
@@ -63,6 +64,35 @@ pub enum Command {
         prune: bool,
         #[command(flatten)]
         metadata: MetadataArguments,
+        /// Replace identifiers with pseudonyms, now and in every later ingest. Any rule implies it
+        #[arg(long, alias = "anonymise")]
+        anonymize: bool,
+        #[command(flatten)]
+        rules: RulesArguments,
+    },
+    /// Print a file's text with pseudonyms for its identifiers: the vault's, or throwaway ones
+    #[command(alias = "anonymise")]
+    Anonymize {
+        #[command(flatten)]
+        file: OneFile,
+        #[command(flatten)]
+        rules: RulesArguments,
+    },
+    /// List what anonymising may have missed in the vault
+    Misses,
+    /// Add rules to an anonymised vault, index again what they affect, and shred its old form
+    #[command(arg_required_else_help = true)]
+    Scrub {
+        #[command(flatten)]
+        rules: RulesArguments,
+        /// Hide all that `misses` lists, except what is allowed
+        #[arg(long)]
+        misses: bool,
+    },
+    /// Print text with what the vault's pseudonyms stand for
+    Reveal {
+        /// The text [default: standard input]
+        text: Option<String>,
     },
     /// Store a note that is erased together with any of its sources
     Note {
@@ -165,6 +195,30 @@ pub enum Command {
         /// A new or empty folder
         folder: PathBuf,
     },
+}
+
+#[derive(Args)]
+pub struct FileArguments {
+    /// Files and folders
+    #[arg(required = true)]
+    pub paths: Vec<PathBuf>,
+    #[command(flatten)]
+    pub parsers: ParserArguments,
+}
+
+#[derive(Args, Clone)]
+pub struct ParserArguments {
+    /// Passwords to try on protected PDFs, one a line, besides VEILRAG_DOCUMENT_PASSWORD
+    #[arg(long, value_name = "FILE")]
+    pub password_file: Option<PathBuf>,
+    /// The most time that parsing one file may take
+    #[arg(long, value_name = "SECONDS", default_value_t = veilrag::readers::limits::PARSER_SECONDS)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    pub parser_time: u32,
+    /// The most memory that parsing one file may take
+    #[arg(long, value_name = "MIB", default_value_t = veilrag::readers::limits::PARSER_MEBIBYTES)]
+    #[arg(value_parser = clap::value_parser!(u32).range(16..))]
+    pub parser_memory: u32,
 }
 
 #[derive(Args)]

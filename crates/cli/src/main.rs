@@ -6,6 +6,7 @@ mod arguments;
 mod commands;
 mod failure;
 mod meter;
+mod models;
 mod secrets;
 mod session;
 
@@ -13,14 +14,16 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use arguments::{Arguments, Command};
-use commands::{audit, contents, graph, migrate, query, report, upkeep};
+use commands::{anonymity, audit, contents, graph, ingest, migrate, query, report, upkeep};
 use failure::Failure;
 use session::Session;
+use veilrag::Rules;
 
 fn main() -> ExitCode {
-    let Arguments { vault, model, patience, json, command } = Arguments::read();
-    let session = Session::new(vault, model, Duration::from_secs(patience.into()), json);
-    match run(&session, command) {
+    veilrag::readers::serve_if_parser();
+    let Arguments { vault, models, patience, json, command } = Arguments::read();
+    let mut session = Session::new(vault, Duration::from_secs(patience.into()), json);
+    match models.apply_to(&mut session.options).and_then(|()| run(&session, command)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(failure) if failure.is_closed_pipe() => ExitCode::SUCCESS,
         Err(failure) => {
@@ -34,9 +37,12 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
     match command {
         Command::Init { place, settings } => upkeep::init(session, &place, &settings),
         Command::Import { path, metadata } => contents::import(session, &path, &metadata.into()),
-        Command::Ingest { paths, dry_run: true, .. } => contents::preview(session, &paths),
-        Command::Ingest { paths, prune, metadata, .. } => {
-            contents::ingest(session, &paths, prune, &metadata.into())
+        Command::Ingest { files, dry_run, prune, metadata, anonymize, rules } => {
+            let rules = Some(rules.read()?).filter(|it| anonymize || *it != Rules::default());
+            if dry_run {
+                return ingest::preview(session, &files, rules.as_ref(), true);
+            }
+            ingest::run(session, &files, rules.as_ref(), prune, &metadata.into())
         }
         Command::Note { id, text, sources, metadata } => {
             contents::note(session, &id, &text, &veilrag::Metadata { sources, ..metadata.into() })
@@ -44,6 +50,10 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
         Command::Erase { documents, labels, shred } => {
             contents::erase(session, &veilrag::Erasure { documents, labels, shred })
         }
+        Command::Anonymize { file, rules } => anonymity::anonymize(session, &file, &rules.read()?),
+        Command::Misses => anonymity::misses(session),
+        Command::Scrub { rules, misses } => anonymity::scrub(session, rules.read()?, misses),
+        Command::Reveal { text } => anonymity::reveal(session, text),
         Command::Query(arguments) => query::run(session, &arguments),
         Command::Status => report::status(session),
         Command::Documents => report::documents(session),

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use veilrag::{ConnectOptions, Error, Model, Options, Vault};
+use veilrag::{ConnectOptions, Error, Options, Vault};
 
 use crate::failure::Failure;
 use crate::meter::{Meter, printable};
@@ -22,11 +22,10 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(directory: PathBuf, model: Option<PathBuf>, patience: Duration, json: bool) -> Self {
+    pub fn new(directory: PathBuf, patience: Duration, json: bool) -> Self {
         let meter = Arc::new(Meter::default());
         let shown = meter.clone();
         let options = Options {
-            model: model.map_or(Model::Remembered, Model::Folder),
             passphrase: secrets::from_environment(secrets::PASSPHRASE),
             connect: ConnectOptions { patience, ..ConnectOptions::default() },
             on_event: Some(Arc::new(move |event| shown.show(event))),
@@ -92,6 +91,11 @@ impl Session {
         let mut out = std::io::stdout().lock();
         out.write_all(text.as_bytes())?;
         Ok(out.flush()?)
+    }
+
+    pub fn reading_progress(&self) -> Arc<veilrag::readers::ProgressListener> {
+        let meter = self.meter.clone();
+        Arc::new(move |done, total| meter.show_reading(done, total))
     }
 
     pub fn warn(&self, line: &str) {

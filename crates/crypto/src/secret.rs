@@ -46,6 +46,8 @@ pub enum Label {
     Stream,
     /// Keys one session's nudges of query vectors.
     Perturbation,
+    /// Keys the pseudonyms of an anonymised vault.
+    Pseudonyms,
 }
 
 impl Secret {
@@ -105,6 +107,7 @@ impl Label {
             Self::Passphrase => "passphrase",
             Self::Stream => "stream",
             Self::Perturbation => "perturbation",
+            Self::Pseudonyms => "pseudonyms",
         }
     }
 }

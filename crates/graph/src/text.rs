@@ -57,6 +57,19 @@ impl RecordText {
         }
     }
 
+    /// For a record that was extracted here: texts whose vectors, in these shares, add up to its
+    /// own. Records have their names and sentences in common, so each of those is embedded once.
+    pub fn blended(&self) -> Vec<(String, f32)> {
+        let sentence = self.description.split(crate::SEPARATOR).next().unwrap_or_default();
+        let parts = match &self.subject {
+            Subject::Entity(name) => vec![(&**name, 0.75), (sentence, 0.5)],
+            Subject::Relation(source, target) => {
+                vec![(&*self.label, 0.4), (source, 0.25), (target, 0.25), (sentence, 0.7)]
+            }
+        };
+        parts.into_iter().map(|(text, share)| (text.to_owned(), share)).collect()
+    }
+
     /// What its line in a context costs.
     pub fn cost(&self, counter: &mut Counter) -> Cost {
         counter.cost(&self.line(&self.description))

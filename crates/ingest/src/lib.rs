@@ -1,17 +1,18 @@
-//! Turns files, bundles and LightRAG directories into a corpus.
+//! Turns documents, bundles and LightRAG directories into a corpus.
 //!
 //! There are two ways in. [`import`] takes a graph that was extracted elsewhere, as it is.
-//! [`read_documents`] and then [`extract`] make one from text, with no model. [`keywords`] reads
+//! [`extract`] makes one from text, with no LLM. [`keywords`] reads
 //! a question by the same rules, so that it finds what they extracted.
 
 mod documents;
 mod error;
 mod export;
 mod extract;
+mod folding;
 mod graph;
 mod headings;
 mod import;
-mod jsonl;
+pub mod jsonl;
 mod keywords;
 mod language;
 pub mod limits;
@@ -19,12 +20,15 @@ mod naming;
 mod npy;
 mod progress;
 mod queries;
-mod text;
+pub mod text;
 
-pub use documents::{Documents, Format, Skipped, SourceDocument, read_documents};
-pub use error::{Error, Place};
+pub use documents::{Format, Inventory, SourceDocument};
+pub use error::{Error, Fault, Place, check_name};
 pub use export::{check_bundle_folder, write_bundle};
-pub use extract::{Window, check_documents, extract};
+pub use extract::{
+    Extraction, Window, assemble, check_documents, cut, extract, summary_from_reply, summary_prompt,
+};
+pub use folding::fold;
 pub use import::{Dangling, ImportKind, Imported, import};
 pub use keywords::{Keywords, keywords};
 pub use naming::sentences_naming;

@@ -63,7 +63,8 @@ pub enum Error {
     /// The model is sound, but this encoder would compute something else than its authors did.
     #[error(
         "{path} asks for {feature}, which veilrag does not run; choose a float32 BERT model \
-         with mean pooling, such as sentence-transformers/all-MiniLM-L6-v2"
+         like sentence-transformers/all-MiniLM-L6-v2 to embed (with mean pooling), or like \
+         dslim/distilbert-NER to find names"
     )]
     Unsupported {
         /// The file that describes the feature.
@@ -71,6 +72,19 @@ pub enum Error {
         /// The feature.
         feature: String,
     },
+
+    /// A model's server is badly named, refused the request, or kept failing.
+    #[error("{endpoint}: {cause}")]
+    Endpoint {
+        /// Its address, without credentials.
+        endpoint: String,
+        /// What went wrong, and the mend.
+        cause: String,
+    },
+
+    /// A model's server works, but gave nothing usable for this text. Others may do better.
+    #[error("the model's reply is not usable: {0}")]
+    Reply(&'static str),
 }
 
 impl Error {

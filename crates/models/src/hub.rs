@@ -101,16 +101,15 @@ fn download(url: &str, pin: &PinnedFile, label: String) -> io::Result<Vec<u8>> {
 }
 
 fn client() -> ureq::Agent {
+    let config = ureq::Agent::config_builder().tls_config(tls());
+    config.timeout_connect(Some(PATIENCE)).timeout_per_read(Some(PATIENCE)).build().into()
+}
+
+/// The system's roots, and the one provider of cryptography.
+pub(crate) fn tls() -> TlsConfig {
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(provider);
-    ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_connect(Some(PATIENCE))
-        .timeout_per_read(Some(PATIENCE))
-        .build()
-        .into()
+    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
+    tls.unversioned_rustls_crypto_provider(provider).build()
 }
 
 /// The file appears whole or not at all, so a crash or a second process does no harm.

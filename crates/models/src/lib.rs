@@ -1,7 +1,8 @@
-//! The models that veilrag runs on the engine's own processor.
+//! The models that veilrag uses.
 //!
-//! [`LocalEmbedder`] turns text into unit vectors with a BERT encoder. Text never leaves the
-//! process: the only network request is the one download of the default model.
+//! [`LocalEmbedder`] turns text into unit vectors, and [`LocalTagger`] finds names in it. With
+//! them text never leaves the process: the only network request is a default model's one download.
+//! [`RemoteLlm`] and [`RemoteEmbedder`] send text to an [`Endpoint`] that the user has named.
 //!
 //! ```
 //! use veilrag_models::{Embedder, LocalEmbedder, ModelSource, Precision};
@@ -24,10 +25,16 @@ mod local;
 mod mapping;
 mod pipeline;
 mod product;
+mod remote;
 mod simd;
+mod tagger;
 mod tokenizer;
 
 pub use embedder::{Embedder, EmbedderId};
 pub use error::Error;
 pub use local::{LocalEmbedder, ModelSource};
 pub use product::Precision;
+pub use remote::{Api, Endpoint, Llm, Prompt, RemoteEmbedder, RemoteLlm};
+pub use tagger::{
+    AFTER_CHINESE_NAMES, CHINESE_SURNAMES, LocalTagger, NameKind, Tag, Tagger, is_wrapped,
+};

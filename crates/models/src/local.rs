@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::bert::{Config, Encoder};
+use crate::bert::{Config, Encoder, Task};
 use crate::files::{ModelFiles, fingerprint};
 use crate::hub::{Hub, PinnedFile, PinnedModel};
 use crate::tokenizer::Tokenizer;
@@ -37,16 +37,16 @@ pub(crate) const MINI_LM: PinnedModel = PinnedModel {
 /// Where a model's files come from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum ModelSource {
-    /// all-MiniLM-L6-v2 at a pinned revision, downloaded from Hugging Face on first use.
+    /// The default model at a pinned revision, downloaded from Hugging Face on first use.
     /// `HF_HUB_CACHE` or `HF_HOME` moves the cache, and `HF_ENDPOINT` names a mirror.
     #[default]
     Hub,
-    /// A BERT model with mean pooling, as `config.json`, `tokenizer.json` and
-    /// `model.safetensors`. The files are mapped, so they must not be written to while in use.
+    /// A BERT model, as `config.json`, `tokenizer.json` and `model.safetensors`.
+    /// The files are mapped, so they must not be written to while in use.
     Folder(PathBuf),
 }
 
-/// A sentence embedder on this machine's processor.
+/// A sentence embedder with mean pooling on this machine's processor: by default all-MiniLM-L6-v2.
 pub struct LocalEmbedder {
     id: EmbedderId,
     tokenizer: Tokenizer,
@@ -124,7 +124,7 @@ impl Embedder for LocalEmbedder {
 }
 
 fn parse(files: &ModelFiles, precision: Precision) -> Result<(Tokenizer, Encoder), Error> {
-    let config = Config::parse(&files.config)?;
+    let config = Config::parse(&files.config, Task::Vectors)?;
     let length = SEQUENCE_LIMIT.min(config.positions);
     let (tokenizer, encoder) = rayon::join(
         || Tokenizer::load(&files.tokenizer, length, config.vocabulary),

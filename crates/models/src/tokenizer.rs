@@ -60,6 +60,16 @@ impl Tokenizer {
         Ok(self.checked(self.inner.post_process(tokens, None, true))?.get_ids().to_vec())
     }
 
+    /// All the tokens of `text`, with their offsets and words, and no special ones.
+    pub fn pieces(&self, text: &str) -> Result<Encoding, Error> {
+        self.checked(self.inner.encode(text, false))
+    }
+
+    /// A whole word's id. In a WordPiece vocabulary, commoner words have lower ones.
+    pub fn rank(&self, word: &str) -> Option<u32> {
+        self.inner.token_to_id(word)
+    }
+
     pub fn ignores_case(&self) -> Result<bool, Error> {
         Ok(self.sequence("The")? == self.sequence("the")?)
     }

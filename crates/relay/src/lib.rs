@@ -1,11 +1,13 @@
 //! A TCP relay on loopback that counts, delays and breaks what passes, for tests and benchmarks.
 //!
-//! It knows no protocol. A *request* is all that a client sends between two replies.
+//! It knows no protocol. A *request* is all that a client sends between two replies. A [`Mock`]
+//! stands in for a server that tests cannot have.
 
 #![forbid(unsafe_code)]
 
 mod connection;
 mod line;
+mod mock;
 
 use std::collections::VecDeque;
 use std::io;
@@ -15,6 +17,7 @@ use std::thread;
 
 use line::Line;
 pub use line::Link;
+pub use mock::{Asked, Mock};
 
 /// How much of each request is kept, unless the relay is recording.
 const HEAD_BYTES: usize = 16;

@@ -2,6 +2,7 @@
 
 use std::mem;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::{self, JoinHandle};
 
 use veilrag_crypto::Secret;
@@ -130,6 +131,14 @@ impl Vault {
     /// Waits until a transaction could begin at once.
     pub fn await_turn(&mut self) -> Result<(), Error> {
         self.idle_engine()?.environment.carry_on()
+    }
+
+    /// Replaces the [interrupt](Environment::interrupt).
+    pub fn heed(&mut self, interrupt: Arc<AtomicBool>) -> Result<(), Error> {
+        let mut engine = self.take_engine()?;
+        engine.environment.interrupt = interrupt;
+        self.phase = Phase::Idle(engine);
+        Ok(())
     }
 
     /// Fails if another engine has taken the vault over. The store sees nothing of this.

@@ -6,7 +6,7 @@ use veilrag_vault::{BlockId, BlockWrite};
 
 use crate::blocks::{block_count, encode, vector_bytes};
 use crate::catalog::{Change, Link, RowChange, Space, TABLES, TEXT, TEXT_BLOCK_BYTES, VECTORS};
-use crate::edit::{Prepared, PreparedRow};
+use crate::edit::{Annexes, Prepared, PreparedRow};
 use crate::settings::MAX_BLOCKS;
 use crate::{BackupRecord, Error, Vault};
 
@@ -33,7 +33,16 @@ impl Contents {
 
 impl Vault {
     pub(crate) fn commit(&mut self, prepared: Prepared) -> Result<(), Error> {
-        let Prepared { settings, embedding, shredding, documents, rows, removed } = prepared;
+        let Prepared {
+            settings,
+            embedding,
+            shredding,
+            documents,
+            rows,
+            removed,
+            annexes,
+            anonymity,
+        } = prepared;
         let has_new_settings = settings != self.catalog.settings;
         // The first rows call for a rebuild too, which centres the codes on them.
         let must_rebuild = shredding
@@ -41,11 +50,11 @@ impl Vault {
             || embedding != self.catalog.embedding
             || self.catalog.is_empty() && !rows.is_empty();
         let outdate = |backup: &BackupRecord| BackupRecord { outdated: true, ..backup.clone() };
-        let outdates =
-            !removed.is_empty() && self.catalog.backups.iter().any(|backup| !backup.outdated);
+        let outdates = (!removed.is_empty() || documents.iter().any(|(_, row)| row.is_none()))
+            && self.catalog.backups.iter().any(|backup| !backup.outdated);
         let backups = outdates.then(|| self.catalog.backups.iter().map(outdate).collect());
-        let mut change = Change { documents, rows: Vec::new(), removed, backups };
-        let (contents, fits) = self.place(rows, &mut change, must_rebuild)?;
+        let mut change = Change { documents, removed, backups, anonymity, ..Change::default() };
+        let (contents, fits) = self.place(rows, annexes, &mut change, must_rebuild)?;
 
         if must_rebuild || !fits {
             return self.guarded(|vault| {
@@ -104,15 +113,25 @@ impl Vault {
         Ok(())
     }
 
-    /// Finds free blocks for `rows` and adds them to `change`. Says whether the trees have room.
+    /// Finds free blocks for `rows` and `annexes`, and adds them to `change`.
+    /// Says whether the trees have room.
     fn place(
         &self,
         rows: Vec<PreparedRow>,
+        annexes: Annexes,
         change: &mut Change,
         rebuilding: bool,
     ) -> Result<(Contents, bool), Error> {
         let mut spaces = [VECTORS, TEXT].map(|tree| Space::of(&self.catalog, tree));
         let mut contents = Contents::default();
+        for (key, bytes) in annexes {
+            let blocks = bytes.map(|bytes| {
+                let (count, first) = (block_count(&bytes), spaces[TEXT].take(block_count(&bytes)));
+                contents.text.push((first, bytes));
+                first..first + count as BlockId
+            });
+            change.annexes.push((key, blocks));
+        }
         change.rows.reserve_exact(rows.len());
         for PreparedRow { row, detail, text, vector, .. } in rows {
             let mut stored = self.catalog.row(detail.table(), row);

@@ -102,9 +102,10 @@ fn named_documents(catalog: &Catalog, erasure: &Erasure) -> Result<BTreeSet<Docu
         );
     }
     for label in erasure.labels.iter().map(|label| label.trim()) {
-        let labelled = catalog
-            .live_documents()
-            .filter(|(_, document)| document.labels.iter().any(|own| own == label));
+        let hidden = catalog.pseudonym_key().label(label).to_string();
+        let labelled = catalog.live_documents().filter(|(_, document)| {
+            document.labels.iter().any(|own| own == label || *own == hidden)
+        });
         let labelled: Vec<_> = labelled.map(|(row, _)| row).collect();
         if labelled.is_empty() {
             return Err(Error::NotFound {

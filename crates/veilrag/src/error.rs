@@ -58,7 +58,11 @@ pub enum Error {
     /// A file to ingest, import or query from is not usable.
     #[error(transparent)]
     Input(#[from] veilrag_ingest::Error),
-    /// The embedder failed.
+    #[error("this vault is not anonymised; make one with `ingest --anonymize`")]
+    NotAnonymized,
+    #[error(transparent)]
+    BadRule(#[from] veilrag_anonymize::BadRule),
+    /// A model failed.
     #[error(transparent)]
     Model(#[from] veilrag_models::Error),
 

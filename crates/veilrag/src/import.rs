@@ -57,6 +57,10 @@ impl Vault {
         metadata: &Metadata,
     ) -> Result<ImportReport, Error> {
         let Imported { mut corpus, kind, dimension, dangling } = imported;
+        if self.catalog.anonymity.is_some() {
+            let fault = "this vault is anonymised, and an import cannot be; ingest its documents";
+            return Err(Error::BadRequest(fault.to_owned()));
+        }
         let model = self.embedder.id()?;
         let vectors = match dimension {
             Some(dimension) if dimension == model.dimension && self.made(&corpus)? => {
@@ -110,22 +114,25 @@ impl Vault {
         }
     }
 
-    /// Whether the vault's embedder made the vectors of `corpus`, by a sample of its entities.
+    /// Whether the vault's embedder made the vectors of `corpus`, by a sample of its entities or,
+    /// since veilrag blends those that it extracts, of its chunks.
     fn made(&self, corpus: &Corpus) -> Result<bool, Error> {
         let entities = spread(&corpus.entities).filter_map(|entity| {
             let text = merge(Subject::Entity(entity.name.clone()), &entity.fragments, &[]);
             Some((text.embedded(), entity.vector.as_ref()?))
         });
-        let mut sample: Vec<(String, &Vector)> = entities.collect();
-        if sample.is_empty() {
-            sample.extend(spread(&corpus.chunks).filter_map(|chunk| {
-                let text = ChunkText { headings: String::new(), content: chunk.text.clone() };
-                Some((text.embedded(), chunk.vector.as_ref()?))
-            }));
-        }
+        let chunks = spread(&corpus.chunks).filter_map(|chunk| {
+            let text = ChunkText { headings: chunk.headings.clone(), content: chunk.text.clone() };
+            Some((text.embedded(), chunk.vector.as_ref()?))
+        });
+        Ok(self.agrees_with(&Vec::from_iter(entities))?
+            || self.agrees_with(&Vec::from_iter(chunks))?)
+    }
+
+    fn agrees_with(&self, sample: &[(String, &Vector)]) -> Result<bool, Error> {
         let texts: Vec<_> = sample.iter().map(|(text, _)| text.as_str()).collect();
         let ours = embed(&*self.embedder.load()?, &texts)?;
-        let pairs = ours.iter().zip(&sample);
+        let pairs = ours.iter().zip(sample);
         let mut cosines: Vec<_> =
             pairs.map(|(ours, (_, theirs))| cosine(ours, vector_bytes(theirs))).collect();
         cosines.sort_by(f32::total_cmp);

@@ -4,18 +4,26 @@
 //! finds, the store sees the same two rounds of reads, at random places in ciphertext.
 //!
 //! ```no_run
-//! use veilrag::{Metadata, Options, Query, Vault, read_documents};
+//! # #[cfg(feature = "readers")] {
+//! use veilrag::readers::{self, ReadOptions, Reading};
+//! use veilrag::{Metadata, Options, Query, Vault};
 //!
-//! let files = read_documents(&["notes".into()])?;
+//! readers::serve_if_parser();
+//! let mut reading = Reading::new(&["notes".into()], ReadOptions::default());
 //! let mut vault = Vault::open_or_create("vault".as_ref(), Options::default())?;
-//! vault.ingest(&files.documents, &Metadata::default())?;
+//! for documents in &mut reading {
+//!     vault.ingest(&documents, &Metadata::default())?;
+//! }
+//! reading.finish().failed.iter().for_each(|failure| eprintln!("{failure}"));
 //! println!("{}", vault.query(&Query::new("Who runs the pharmacy?"))?.context());
 //! vault.close()?;
+//! # }
 //! # Ok::<(), veilrag::Error>(())
 //! ```
 
 #![forbid(unsafe_code)]
 
+mod anonymity;
 pub mod audit;
 mod backup;
 mod blocks;
@@ -36,30 +44,34 @@ mod records;
 mod search;
 mod settings;
 mod status;
+mod tagger;
 mod upkeep;
 mod vault;
 
+pub use anonymity::{Miss, Scrubber};
 pub use backup::{BackupRecord, RecoveryKey};
 pub use erase::{Erasure, Receipt, Records};
 pub use error::Error;
 pub use import::{ImportReport, ImportedVectors, read_import};
-pub use ingest::{IngestReport, Metadata};
+pub use ingest::{IngestReport, Metadata, Unfinished};
 pub use jiff::civil::Date;
 pub use migrate::Migration;
-pub use options::{Event, EventListener, Model, Options, StoreWrapper};
+pub use options::{Event, EventListener, Model, Names, Options, StoreWrapper};
 pub use records::RecordFields;
 pub use search::{Answer, Query, SharedVault, Timings};
 pub use settings::{Embedding, Memory, Settings};
 pub use status::{Counts, DocumentInfo, Status};
 pub use vault::Vault;
+pub use veilrag_anonymize::{Doubt, Kind as IdentifierKind, Rules};
 pub use veilrag_graph::{
     ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Subject,
 };
 pub use veilrag_ingest::{
-    BatchQuery, Dangling, Documents, Format, Imported, Keywords, Skipped, SourceDocument,
-    read_documents, read_queries,
+    BatchQuery, Dangling, Format, Imported, Inventory, Keywords, SourceDocument, read_queries,
 };
-pub use veilrag_models::{Embedder, EmbedderId};
+pub use veilrag_models::{Embedder, EmbedderId, Endpoint, Llm, RemoteLlm, Tagger};
+#[cfg(feature = "readers")]
+pub use veilrag_readers as readers;
 pub use veilrag_store::{ConnectOptions, Location, Token};
 pub use zeroize::Zeroizing;
 

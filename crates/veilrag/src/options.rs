@@ -1,10 +1,11 @@
 //! How this process uses a vault. None of it is stored.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use veilrag_models::Embedder;
+use veilrag_models::{Embedder, Endpoint, Llm, Tagger};
 use veilrag_store::{ConnectOptions, Store};
 use zeroize::Zeroizing;
 
@@ -15,6 +16,14 @@ use crate::{Error, Query};
 pub struct Options {
     /// Where the embedder comes from.
     pub model: Model,
+    /// The key for an embedder on a server.
+    pub model_key: Option<Zeroizing<String>>,
+    /// What finds names, for the graph and for anonymising.
+    pub names: Names,
+    /// Draws the graph, writes summaries and finds questions' keywords, in place of rules.
+    pub llm: Option<Arc<dyn Llm>>,
+    /// How many requests the LLM has at once. By default 4.
+    pub llm_requests: Option<NonZeroUsize>,
     /// Queries that will follow. They are embedded before the vault opens, so that the store
     /// cannot tell a question's length from the wait before its first round.
     pub upcoming: Vec<Query>,
@@ -39,15 +48,31 @@ pub type EventListener = dyn Fn(Event<'_>) + Send + Sync;
 /// Where the embedder comes from.
 #[derive(Clone, Default)]
 pub enum Model {
-    /// The folder that the vault was set up with, or else MiniLM, downloaded once.
+    /// The folder or the server that the vault was set up with, or else MiniLM, downloaded once.
     #[default]
     Remembered,
     /// MiniLM, downloaded once.
     Hub,
     /// A sentence-transformers model in this folder.
     Folder(PathBuf),
+    /// A model on a server.
+    Remote(Endpoint),
     /// The caller's own.
     Custom(Arc<dyn Embedder>),
+}
+
+/// What finds names.
+#[derive(Clone, Default)]
+pub enum Names {
+    /// distilbert-NER, downloaded once.
+    #[default]
+    Hub,
+    /// A BERT or DistilBERT token classifier in this folder.
+    Folder(PathBuf),
+    /// The caller's own.
+    Custom(Arc<dyn Tagger>),
+    /// No model: the graph has the names that capitals show, and nothing can be anonymised.
+    ByRule,
 }
 
 /// Something that a user may want to see. It never holds a vault's contents.
@@ -85,6 +110,10 @@ pub enum Event<'a> {
 }
 
 impl Options {
+    pub(crate) fn uses_server(&self) -> bool {
+        self.llm.is_some() || matches!(self.model, Model::Remote(_))
+    }
+
     pub(crate) fn tell(&self, event: Event<'_>) {
         if let Some(on_event) = &self.on_event {
             on_event(event);

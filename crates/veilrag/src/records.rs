@@ -27,8 +27,14 @@ impl Vault {
     ) -> Result<(), Error> {
         self.check_record(subject, fields)?;
         let sources = self.catalog.chunks_named(sources)?;
+        let (subject, fields) = match subject {
+            Subject::Entity(name) => {
+                (Subject::Entity(self.as_storable(name)?), self.storable(fields)?)
+            }
+            Subject::Relation(..) => (self.as_stored(subject), self.storable(fields)?),
+        };
         let mut edit = self.edit()?;
-        edit.create(&sorted(subject), fields, sources)?;
+        edit.create(&subject, &fields, sources)?;
         edit.commit().map(drop)
     }
 
@@ -36,15 +42,17 @@ impl Vault {
     /// the change, since the new text may repeat what that source said.
     pub fn edit_record(&mut self, subject: &Subject, fields: &RecordFields) -> Result<(), Error> {
         self.check_record(subject, fields)?;
+        let (subject, fields) = (self.as_stored(subject), self.storable(fields)?);
         let mut edit = self.edit()?;
-        edit.change(&sorted(subject), fields)?;
+        edit.change(&subject, &fields)?;
         edit.commit().map(drop)
     }
 
     /// Deletes a relation, or an entity with its relations. Their source chunks stay.
     pub fn delete_record(&mut self, subject: &Subject) -> Result<(), Error> {
+        let subject = self.as_stored(subject);
         let mut edit = self.edit()?;
-        edit.delete(&sorted(subject))?;
+        edit.delete(&subject)?;
         edit.commit().map(drop)
     }
 
@@ -53,9 +61,28 @@ impl Vault {
     /// while any merged entity has a source left.
     pub fn merge_entities(&mut self, names: &[&str], target: &str) -> Result<(), Error> {
         self.check_record(&Subject::Entity(target.to_owned()), &RecordFields::default())?;
+        let names = Vec::from_iter(names.iter().map(|name| self.as_documents_say(name)));
+        let target = self.as_storable(target)?;
         let mut edit = self.edit()?;
-        edit.merge(names, target)?;
+        edit.merge(&Vec::from_iter(names.iter().map(String::as_str)), &target)?;
         edit.commit().map(drop)
+    }
+
+    pub(crate) fn as_stored(&self, subject: &Subject) -> Subject {
+        let name = |name| self.as_documents_say(name);
+        match subject {
+            Subject::Relation(one, other) => Subject::relation(&name(one), &name(other)),
+            Subject::Entity(own) => Subject::Entity(name(own)),
+        }
+    }
+
+    fn storable(&self, fields: &RecordFields) -> Result<RecordFields, Error> {
+        let text = |text: &Option<String>| text.as_ref().map(|it| self.as_storable(it)).transpose();
+        Ok(RecordFields {
+            label: text(&fields.label)?,
+            description: text(&fields.description)?,
+            ..*fields
+        })
     }
 
     fn check_record(&self, subject: &Subject, fields: &RecordFields) -> Result<(), Error> {
@@ -84,12 +111,5 @@ impl RecordFields {
             fragment.description.clone_from(description);
         }
         fragment.weight = self.weight.unwrap_or(fragment.weight);
-    }
-}
-
-fn sorted(subject: &Subject) -> Subject {
-    match subject {
-        Subject::Relation(one, other) => Subject::relation(one, other),
-        Subject::Entity(_) => subject.clone(),
     }
 }

@@ -25,6 +25,8 @@ pub struct Status {
     pub counts: Counts,
     /// What it is set up for.
     pub settings: Settings,
+    /// Whether its documents are anonymised.
+    pub anonymized: bool,
     /// Where its vectors come from.
     pub embedding: Embedding,
     /// All that the store learns of its contents.
@@ -50,7 +52,7 @@ pub struct DocumentInfo {
     pub id: String,
     /// The file that references cite.
     pub path: String,
-    /// How many chunks it has.
+    /// How many chunks it has. It has none while an LLM has not finished it.
     pub chunks: usize,
     /// Its labels.
     pub labels: Vec<String>,
@@ -67,12 +69,13 @@ impl Vault {
         let catalog = &self.catalog;
         Ok(Status {
             counts: Counts {
-                documents: catalog.live_documents().count(),
+                documents: catalog.live_documents().filter(|(_, it)| it.is_finished()).count(),
                 chunks: catalog.rows(Table::Chunks).count(),
                 entities: catalog.rows(Table::Entities).count(),
                 relations: catalog.rows(Table::Relations).count(),
             },
             settings: catalog.settings,
+            anonymized: catalog.anonymity.is_some(),
             embedding: catalog.embedding.clone(),
             shape: self.blocks.shape().clone(),
             store: self.home.as_ref().map(|home| home.location().to_string()),

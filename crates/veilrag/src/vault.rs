@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Once;
+use std::time::Duration;
 
 use veilrag_crypto::Label;
 use veilrag_crypto::{Entropy, Secret, Stream};
@@ -12,7 +13,12 @@ use crate::catalog::Catalog;
 use crate::embedder::LazyEmbedder;
 use crate::home::Home;
 use crate::search::Foreseen;
+use crate::tagger::LazyTagger;
 use crate::{Embedding, Error, Event, Options, Settings};
+
+/// The store can time work on questions that is done after the vault opens, so that work is made
+/// to last a multiple of this, and a little more for each question.
+const WORDING_TIME: Duration = Duration::from_millis(400);
 
 /// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
 ///
@@ -24,6 +30,7 @@ pub struct Vault {
     pub(crate) catalog: Catalog,
     pub(crate) root: Secret,
     pub(crate) embedder: LazyEmbedder,
+    pub(crate) tagger: LazyTagger,
     pub(crate) foreseen: Foreseen,
     pub(crate) options: Options,
     pub(crate) entropy: Stream,
@@ -76,7 +83,7 @@ impl Vault {
         options: Options,
     ) -> Result<Self, Error> {
         settings.check()?;
-        let embedder = LazyEmbedder::new(&options.model);
+        let embedder = LazyEmbedder::new(&options);
         let embedding = Embedding::Model(embedder.id()?);
         let catalog = Catalog::new(settings, embedding, environment.entropy.secret());
         let resident = Resident { base: encode(&catalog), changes: Vec::new() };
@@ -90,8 +97,12 @@ impl Vault {
         root: Secret,
         options: Options,
     ) -> Result<Self, Error> {
-        let embedder = LazyEmbedder::new(&options.model);
-        let foreseen = Foreseen::new(&embedder, &options)?;
+        let embedder = LazyEmbedder::new(&options);
+        // Only the open vault can say whether a question must be anonymised before it is sent.
+        let is_local = !options.uses_server();
+        let early = if is_local { &options.upcoming[..] } else { &[] };
+        let (foreseen, clock) =
+            (Foreseen::new(early, &embedder, &options)?, environment.clock.clone());
         let (seed, told) = (environment.entropy.secret(), Once::new());
         let recovering = |done, total| {
             told.call_once(|| options.tell(Event::Recovering));
@@ -104,7 +115,19 @@ impl Vault {
             }
             other => other.into(),
         })?;
-        Ok(Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options) })
+        let opened_at = clock.now();
+        let mut vault =
+            Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options) };
+        let upcoming = &vault.options.upcoming;
+        if !upcoming.is_empty() && (!is_local || vault.catalog.anonymity.is_some()) {
+            let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));
+            let mapped: Vec<_> = mapped.collect::<Result<_, Error>>()?;
+            vault.foreseen = Foreseen::new(&mapped, &vault.embedder, &vault.options)?;
+            let step = WORDING_TIME + WORDING_TIME / 32 * mapped.len() as u32;
+            let steps = clock.now().saturating_sub(opened_at).div_duration_f64(step).ceil();
+            clock.wait_until(opened_at + step.mul_f64(steps.max(1.0)));
+        }
+        Ok(vault)
     }
 
     /// Waits for the last query's eviction and commit, and reports any failure of them.
@@ -123,7 +146,7 @@ impl Vault {
         root: Secret,
         options: Options,
     ) -> Result<Self, Error> {
-        let (seed, embedder) = (environment.entropy.secret(), LazyEmbedder::new(&options.model));
+        let (seed, embedder) = (environment.entropy.secret(), LazyEmbedder::new(&options));
         let (blocks, resident) = veilrag_vault::Vault::open_to_rebuild(environment, &root)?;
         Ok(Self::assemble(blocks, &resident, root, &seed, embedder, options))
     }
@@ -168,6 +191,7 @@ impl Vault {
             catalog,
             root,
             embedder,
+            tagger: LazyTagger::new(&options),
             options,
             entropy,
             session_key,

@@ -64,7 +64,7 @@ fn options() -> Options {
     Options {
         model: Model::Custom(WordEmbedder::named("fixture", 32)),
         passphrase: Some("open sesame".to_owned().into()),
-        ..Options::default()
+        ..support::options()
     }
 }
 

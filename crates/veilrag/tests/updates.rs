@@ -77,12 +77,18 @@ fn ingesting_again_does_only_what_changed() {
     let (a, b) = (("a", "Ada Quill takes Zorvex."), ("b", "Ben Marsh met Ada Quill."));
     ingest(&mut vault, &[a, b]);
     world.take_seen();
-    assert_eq!(ingest(&mut vault, &[a, b]), IngestReport { added: 0, replaced: 0, unchanged: 2 });
+    assert_eq!(
+        ingest(&mut vault, &[a, b]),
+        IngestReport { added: 0, replaced: 0, unchanged: 2, ..IngestReport::default() }
+    );
     assert!(world.take_seen().is_empty());
 
     let report =
         ingest(&mut vault, &[("a", "Ada Quill takes Melora."), b, ("c", "Cora Vane left.")]);
-    assert_eq!(report, IngestReport { added: 1, replaced: 1, unchanged: 1 });
+    assert_eq!(
+        report,
+        IngestReport { added: 1, replaced: 1, unchanged: 1, ..IngestReport::default() }
+    );
     assert_eq!(mentions(&mut vault, "Zorvex"), [""; 0]);
 }
 
@@ -256,4 +262,16 @@ fn a_superseded_engine_acknowledges_nothing() {
     ingest(&mut first, &[("a", "Ada Quill left.")]);
     erase(&mut world.open(), &["a"]).unwrap();
     assert!(first.ingest(&[document("a", "Ada Quill left.")], &Metadata::default()).is_err());
+}
+
+#[test]
+fn a_partial_reading_replaces_nothing_and_a_whole_one_replaces_it() {
+    let mut vault = World::default().create(small());
+    let mut read = |text, is_partial| {
+        let document = veilrag::SourceDocument { is_partial, ..support::document("a", text) };
+        let report = vault.ingest(&[document], &veilrag::Metadata::default()).unwrap();
+        [report.added, report.replaced, report.unchanged]
+    };
+    let outcomes = [read("One.", true), read("One. Two.", false), read("Two.", true)];
+    assert_eq!(outcomes, [[1, 0, 0], [0, 1, 0], [0, 0, 1]]);
 }

@@ -26,8 +26,9 @@ pub fn run(session: &Session, questions: &[String], trials: u32) -> Result<(), F
         Vault::open(directory, auditor.watching(Options { upcoming: queries.clone(), ..options }))
     };
     let audit = session.with_vault_from(open, |vault| Ok(auditor.run(vault, &queries, trials)?))?;
-    session.report(&json!({ "questions": labels, "audit": audit }), lines(&labels, &audit))?;
-    if audit.differences.is_empty() { Ok(()) } else { Err(Failure::ToldApart) }
+    let printed =
+        session.report(&json!({ "questions": labels, "audit": audit }), lines(&labels, &audit));
+    if audit.differences.is_empty() { printed } else { Err(Failure::ToldApart) }
 }
 
 fn lines(labels: &[String], audit: &Audit) -> Vec<String> {

@@ -1,8 +1,10 @@
 //! One function for each command.
 
+pub mod anonymity;
 pub mod audit;
 pub mod contents;
 pub mod graph;
+pub mod ingest;
 pub mod migrate;
 pub mod query;
 pub mod report;

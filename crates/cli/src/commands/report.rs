@@ -11,6 +11,7 @@ pub fn status(session: &Session) -> Result<(), Failure> {
     let Status {
         counts,
         settings,
+        anonymized,
         embedding,
         shape,
         store,
@@ -32,7 +33,7 @@ pub fn status(session: &Session) -> Result<(), Failure> {
     let rounds = shape.rounds.iter().map(|round| round.blocks.to_string());
     let memory = format!("{:?}", settings.memory).to_lowercase();
     let mut lines = vec![
-        format!("Holds     {}", describe(*counts)),
+        format!("Holds     {}{}", describe(*counts), if *anonymized { ", anonymised" } else { "" }),
         format!("Embedder  {embedder}, {} dimensions", embedding.dimension()),
         format!("Limits    {}", limits.join(", ")),
         format!("Memory    {memory}, with {} levels in the store", shape.trees[0].levels),
@@ -58,7 +59,10 @@ pub fn status(session: &Session) -> Result<(), Failure> {
 pub fn documents(session: &Session) -> Result<(), Failure> {
     let documents = session.with_vault(|vault| Ok(vault.documents()?))?;
     let line = |DocumentInfo { id, path, chunks, labels, date, sources }: &DocumentInfo| {
-        let mut fields = vec![id.clone(), path.clone(), count(*chunks, "chunk")];
+        let mut fields = match chunks {
+            0 => vec![id.clone(), "an LLM has not finished it; ingest it again".to_owned()],
+            _ => vec![id.clone(), path.clone(), count(*chunks, "chunk")],
+        };
         fields.extend(date.map(|date| date.to_string()));
         fields.extend((!labels.is_empty()).then(|| format!("[{}]", labels.join(", "))));
         fields.extend((!sources.is_empty()).then(|| format!("from {}", sources.join(", "))));

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod anonymity;
 mod audit;
 mod backups;
 mod bad_input;
@@ -13,8 +14,10 @@ mod graph_edits;
 mod ingesting;
 mod keys;
 mod kills;
+mod model_servers;
 mod processes;
 mod queries;
+mod reading;
 mod running;
 mod settings;
 mod stores;

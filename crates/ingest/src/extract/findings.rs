@@ -2,6 +2,8 @@
 
 use std::ptr;
 
+use veilrag_graph::SEPARATOR;
+
 use super::passages::Passage;
 use super::selection::{Link, Selection, Sighting};
 use crate::language::{Class, Kind, Mention, Sentence};
@@ -14,9 +16,9 @@ const ELLIPSIS: &str = "…";
 /// The salience of a document's first sentence, for the entity that is its title.
 const DEFINING: u8 = 255;
 /// The salience of a sentence for its subject.
-const ABOUT: u8 = 128;
+pub(super) const ABOUT: u8 = 128;
 /// The salience of any other sentence.
-const PASSING: u8 = 64;
+pub(super) const PASSING: u8 = 64;
 
 /// What one chunk says of one record.
 pub(super) struct Finding {
@@ -60,7 +62,7 @@ fn entity(prose: &str, sightings: &[Sighting<'_>], is_defined: bool) -> Finding 
         && description.len() + second.len() < MAX_DESCRIPTION_BYTES
         && second != description
     {
-        description = format!("{description} {second}");
+        description = format!("{description}{SEPARATOR}{second}");
     }
     let kind = sightings.iter().map(|seen| seen.mention.kind).fold(Kind::Concept, Kind::max);
     let salience = if is_subject(&best_first[0]) { ABOUT } else { PASSING };

@@ -2,6 +2,7 @@
 //! whom its pronouns stand for.
 
 use rayon::prelude::*;
+use veilrag_models::Tagger;
 
 use super::Window;
 use super::chunks::Cut;
@@ -9,11 +10,15 @@ use super::findings::{self, Finding};
 use super::outline::Outline;
 use super::selection::Selector;
 use super::surnames::Surnames;
-use crate::language::{Class, Kind, Mention, Sentence, Title, Usage, find_mentions, sentences};
+use crate::Error;
+use crate::language::{
+    Class, Kind, Mention, Sentence, Title, Usage, find_mentions, note_tags, sentences,
+};
 
 /// Chunks are read in stretches of this many, so that a long document is read in parallel and in
 /// bounded memory.
 const STRETCH_CHUNKS: usize = 64;
+const LEAST_CHANCE: f32 = 0.5;
 const PERSONAL_PRONOUNS: [&str; 10] =
     ["he", "she", "his", "her", "他", "她", "彼", "彼女", "그", "그녀"];
 const OTHER_PRONOUNS: [&str; 3] = ["it", "its", "它"];
@@ -39,11 +44,17 @@ impl Passage<'_> {
 }
 
 /// What each of `cuts` says.
-pub(super) fn read(outline: &Outline<'_>, cuts: &[Cut], window: Window<'_>) -> Vec<Vec<Finding>> {
+pub(super) fn read(
+    outline: &Outline<'_>,
+    cuts: &[Cut],
+    window: Window<'_>,
+    tagger: Option<&dyn Tagger>,
+) -> Result<Vec<Vec<Finding>>, Error> {
     let title = outline.title.as_deref().and_then(Title::new);
     let stretches = cuts.par_chunks(STRETCH_CHUNKS).enumerate();
-    let read = |(index, cuts)| read_stretch(outline, title.as_ref(), cuts, index == 0, window);
-    stretches.flat_map_iter(read).collect()
+    let read =
+        |(index, cuts)| read_stretch(outline, title.as_ref(), cuts, index == 0, (window, tagger));
+    Ok(stretches.map(read).collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn read_stretch(
@@ -51,15 +62,18 @@ fn read_stretch(
     title: Option<&Title<'_>>,
     cuts: &[Cut],
     is_first: bool,
-    window: Window<'_>,
-) -> Vec<Vec<Finding>> {
+    (window, tagger): (Window<'_>, Option<&dyn Tagger>),
+) -> Result<Vec<Vec<Finding>>, Error> {
     let prose: Vec<_> = cuts.iter().map(|cut| outline.prose(&cut.span)).collect();
     let has_words =
         |sentence: &Sentence<'_>| sentence.words.iter().any(|word| word.class != Class::Mark);
-    let sentences: Vec<Vec<_>> = prose
-        .iter()
-        .map(|prose| sentences(prose).into_iter().filter(has_words).collect())
-        .collect();
+    let read = prose.par_iter().map(|prose| {
+        let mut sentences: Vec<_> = sentences(prose).into_iter().filter(has_words).collect();
+        let tags = tagger.map(|tagger| tagger.tag(prose, LEAST_CHANCE)).transpose()?;
+        note_tags(sentences.iter_mut().flat_map(|it| &mut it.words), &tags.unwrap_or_default());
+        Ok(sentences)
+    });
+    let sentences: Vec<Vec<_>> = read.collect::<Result<_, Error>>()?;
     let mut reader = Reader {
         title,
         usage: Usage::of(sentences.iter().flatten()),
@@ -82,7 +96,7 @@ fn read_stretch(
     let title = title.map(|title| &title.mention);
     let mut selector = Selector::new(&passages, title, window);
     let describe = |passage| findings::describe(passage, &selector.select(passage), title);
-    passages.iter().map(describe).collect()
+    Ok(passages.iter().map(describe).collect())
 }
 
 /// What a reader carries from one chunk to the next.

@@ -4,6 +4,9 @@ use rustc_hash::FxHashMap;
 
 use crate::language::{Class, Kind, Mention, Sentence};
 
+/// A title with one of these, or with a pseudonym, is about someone and is not their name.
+const PHRASE_WORDS: [&str; 9] = ["to", "for", "on", "by", "in", "and", "From", "With", "About"];
+
 /// The full names met so far, by the single word that may stand for each. A word that two names
 /// share, or that was a name by itself first, stands for nothing else.
 #[derive(Default)]
@@ -16,7 +19,8 @@ impl Surnames {
         let (first, last) = (words[0], words[words.len() - 1]);
         let is_proper =
             |word: &&str| word.starts_with(char::is_uppercase) && Class::is_unlisted(word);
-        if !matches!(full.kind, Kind::Name | Kind::Person) || !is_proper(&first) {
+        let is_phrase = words.iter().any(|word| PHRASE_WORDS.contains(word) || word.contains('_'));
+        if !matches!(full.kind, Kind::Name | Kind::Person) || !is_proper(&first) || is_phrase {
             return;
         }
         let surname =

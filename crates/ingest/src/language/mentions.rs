@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use veilrag_models::{NameKind, Tag};
+
 use super::lexicon::{Class, classify, joins_names};
 use super::names::{Usage, name_end};
-use super::phrases::key_phrases;
-use super::words::{MAX_WORD_BYTES, Word, tidy, words};
+use super::phrases::{chinese_name_end, key_phrases};
+use super::words::{MAX_WORD_BYTES, Word, pseudonym_kind, tidy, words};
 
 /// A longer run of capitalised words is a headline or a list.
 const MAX_NAME_WORDS: usize = 10;
@@ -93,6 +95,20 @@ impl<'a> Title<'a> {
     }
 }
 
+/// Lets the rules take tagged words for names, with or without capitals.
+pub(crate) fn note_tags<'a: 'b, 'b>(words: impl Iterator<Item = &'b mut Word<'a>>, tags: &[Tag]) {
+    for word in words.filter(|word| word.has_meaning() && !word.is_east_asian()) {
+        let next = tags.get(tags.partition_point(|tag| tag.span.end <= word.start));
+        word.tagged = next.filter(|tag| tag.span.start < word.end()).map(|tag| match tag.kind {
+            NameKind::Person => Kind::Person,
+            NameKind::Organization => Kind::Organization,
+            NameKind::Location => Kind::Location,
+            NameKind::Other => Kind::Name,
+        });
+        word.is_capitalised |= word.tagged.is_some();
+    }
+}
+
 /// The names and key phrases of one sentence, in order and never overlapping.
 pub(crate) fn find_mentions(
     words: &[Word<'_>],
@@ -110,7 +126,8 @@ pub(crate) fn find_mentions(
         let (end, mention) = match (title, name_end) {
             (Some(title), _) => {
                 let end = at + title.words.len();
-                (end, Some(Mention { words: at..end, ..title.mention.clone() }))
+                let kind = tagged_kind(&words[at..end]).unwrap_or(title.mention.kind);
+                (end, Some(Mention { words: at..end, kind, ..title.mention.clone() }))
             }
             (None, Some(end)) => (end, name(words, at..end)),
             (None, None) => {
@@ -143,7 +160,13 @@ fn name(words: &[Word<'_>], span: Range<usize>) -> Option<Mention> {
     let is_located = span.start > 0 && ["in", "near"].contains(&words[span.start - 1].text);
     let kind =
         if kind == Kind::Name && is_located && named.len() <= 2 { Kind::Location } else { kind };
-    Some(Mention { words: span, name, kind })
+    Some(Mention { words: span, name, kind: tagged_kind(named).unwrap_or(kind) })
+}
+
+/// The head of a name decides: "Otto of Saxony" is a person, and "Leeds Castle" a place.
+fn tagged_kind(words: &[Word<'_>]) -> Option<Kind> {
+    let head = words.split(|word| word.folded == "of").next()?;
+    head.iter().rev().find_map(|word| word.tagged).filter(|&kind| kind != Kind::Name)
 }
 
 fn key_phrase(words: &[Word<'_>], span: Range<usize>) -> Mention {
@@ -151,7 +174,9 @@ fn key_phrase(words: &[Word<'_>], span: Range<usize>) -> Mention {
     let is_addressed = words.get(span.end).is_some_and(|next| next.class == Class::Honorific);
     let kind = match kind {
         _ if !words[span.start].is_east_asian() => Kind::Concept,
-        _ if is_addressed => Kind::Person,
+        _ if is_addressed || chinese_name_end(&words[..span.end], span.start) == Some(span.end) => {
+            Kind::Person
+        }
         Kind::Organization | Kind::Location if span.len() > 1 => kind,
         _ => Kind::Concept,
     };
@@ -193,7 +218,12 @@ fn kind_of(words: &[Word<'_>]) -> Kind {
     // The head of "University of Leeds" comes before its "of".
     let head = words.split(|word| word.folded == "of").next().and_then(<[_]>::last);
     match head.map(|head| head.class) {
-        Some(Class::Code) if words.len() == 1 => Kind::Code,
+        Some(Class::Code) if words.len() == 1 => match pseudonym_kind(&words[0].folded) {
+            Some("person") => Kind::Person,
+            Some("org") => Kind::Organization,
+            Some("place" | "address") => Kind::Location,
+            _ => Kind::Code,
+        },
         Some(Class::Institution) => Kind::Organization,
         Some(Class::Landmark) => Kind::Location,
         _ => Kind::Name,
@@ -216,7 +246,7 @@ fn spelling(word: &Word<'_>, is_inner: bool, is_shouted: bool) -> String {
     }
     let is_capitals = !written.contains(char::is_lowercase);
     let is_loud = is_capitals && (is_shouted || written.chars().count() > MAX_ACRONYM_LETTERS);
-    if word.is_capitalised && !is_loud {
+    if word.is_capitalised && !is_loud && written.contains(char::is_uppercase) {
         return written;
     }
     let mut letters = written.chars();

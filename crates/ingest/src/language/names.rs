@@ -112,6 +112,7 @@ fn opens_with_name(words: &[Word<'_>], start: usize, end: usize, usage: &Usage<'
         && (words[start + 1].is_capitalised || words[start + 1].class == Class::Number);
     match word.class {
         Class::Determiner | Class::Pronoun | Class::Modal | Class::Function => return false,
+        _ if word.tagged.is_some() => return true,
         Class::Verb => return is_joined && usage.capitalised.contains(&*word.folded),
         Class::Content => {}
         _ => return end > start + 1,

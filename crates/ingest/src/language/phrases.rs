@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use veilrag_models::{AFTER_CHINESE_NAMES, CHINESE_SURNAMES};
+
 use super::lexicon::Class;
 use super::words::Word;
 
@@ -14,18 +16,45 @@ pub(super) fn key_phrases(words: &[Word<'_>], gap: Range<usize>) -> Vec<Range<us
     let mut phrases = Vec::new();
     let mut start = gap.start;
     while start < gap.end {
+        if let Some(end) = chinese_name_end(&words[..gap.end], start) {
+            phrases.push(std::mem::replace(&mut start, end)..end);
+            continue;
+        }
         if !is_noun(words, start) {
             start += 1;
             continue;
         }
         let mut end = start + 1;
-        while end < gap.end && is_noun(words, end) && extends(&words[start..end], &words[end]) {
+        while end < gap.end
+            && is_noun(words, end)
+            && chinese_name_end(words, end).is_none()
+            && extends(&words[start..end], &words[end])
+        {
             end += 1;
         }
         phrases.extend(trimmed(words, start..end));
         start = end;
     }
     phrases
+}
+
+/// A surname that the dictionary left by itself, and one or two characters after it.
+pub(super) fn chinese_name_end(words: &[Word<'_>], at: usize) -> Option<usize> {
+    let is_given = |word: &Word<'_>| {
+        word.text.chars().all(|it| ('\u{4e00}'..='\u{9fff}').contains(&it))
+            && !word.text.starts_with(|it| AFTER_CHINESE_NAMES.contains(it))
+            && word.class != Class::Honorific
+    };
+    let length =
+        |at: usize| words.get(at).filter(|it| is_given(it)).map(|it| it.text.chars().count());
+    if !words[at].text.starts_with(|it| CHINESE_SURNAMES.contains(it)) {
+        return None;
+    }
+    match [0, 1, 2].map(|offset| length(at + offset)) {
+        [Some(1), Some(1), Some(1)] => Some(at + 3),
+        [Some(1), Some(1 | 2), _] => Some(at + 2),
+        _ => None,
+    }
 }
 
 /// Whether a word that could be a noun is one here, judged by its neighbours.

@@ -8,6 +8,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
 use super::lexicon::{self, Class, KOREAN_PARTICLES};
+use super::mentions::Kind;
 
 /// Anything longer is data, such as base64, and not a word.
 pub(super) const MAX_WORD_BYTES: usize = 80;
@@ -26,6 +27,8 @@ pub(crate) struct Word<'a> {
     pub class: Class,
     /// Whether it has a capital letter. That is not believed of a sentence all in capitals.
     pub is_capitalised: bool,
+    /// The kind of name that a tagger took it to be part of.
+    pub tagged: Option<Kind>,
 }
 
 impl<'a> Word<'a> {
@@ -57,7 +60,7 @@ impl<'a> Word<'a> {
         let class = classify(text, &folded);
         let is_capitalised =
             !matches!(class, Class::Mark | Class::Possessive) && text.contains(char::is_uppercase);
-        Self { text, start, folded, class, is_capitalised }
+        Self { text, start, folded, class, is_capitalised, tagged: None }
     }
 }
 
@@ -100,12 +103,19 @@ pub(super) fn words(text: &str) -> Vec<Word<'_>> {
     words
 }
 
+/// What a pseudonym such as `person_7k2mq9xa4t` says that it stands for.
+pub(super) fn pseudonym_kind(folded: &str) -> Option<&str> {
+    folded.split_once('_').filter(|(_, mark)| mark.len() == 10).map(|(kind, _)| kind)
+}
+
 fn classify(text: &str, folded: &str) -> Class {
     let is_address = folded.contains('@') || folded.contains("://") || folded.starts_with("www.");
     if folded == "'s" {
         Class::Possessive
     } else if text.len() > MAX_WORD_BYTES || is_address || !text.contains(char::is_alphanumeric) {
         Class::Mark
+    } else if pseudonym_kind(folded) == Some("date") {
+        Class::Number
     } else if folded.contains(|c: char| c.is_ascii_digit() || c == '_') {
         // Ordinals, decades and doses begin with their digits, and codes seldom do.
         let is_quantity = folded.starts_with(|c: char| c.is_ascii_digit())

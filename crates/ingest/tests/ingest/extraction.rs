@@ -27,15 +27,15 @@ She bakes the rye and orders part TF-90.
 | Birch Farm | East Lowmere |
 ";
 
-fn document(id: &str, title: Option<&str>, text: &str, format: Format) -> SourceDocument {
+pub fn document(id: &str, title: Option<&str>, text: &str, format: Format) -> SourceDocument {
     let (id, path, title) = (id.to_owned(), format!("{id}.txt"), title.map(str::to_owned));
-    SourceDocument { id, path, file: None, title, text: text.to_owned(), format }
+    SourceDocument { id, path, file: None, title, text: text.to_owned(), format, is_partial: false }
 }
 
 /// Also checks what holds of every extraction.
 pub fn extracted(documents: &[SourceDocument], tokens: usize) -> Corpus {
     let window = window(tokens);
-    let corpus = extract(documents, window, &|_, _| {}).unwrap();
+    let corpus = extract(documents, window, None, &|_, _| {}).unwrap();
     check_invariants(&corpus);
     for chunk in &corpus.chunks {
         assert!((window.count)(&format!("{}\n{}", chunk.headings, chunk.text)) <= tokens);
@@ -207,8 +207,21 @@ fn a_list_of_names_does_not_relate_every_pair() {
 #[test]
 fn blank_documents_clashing_ids_and_tiny_windows_are_refused() {
     let [rain, blank] = ["Rain.", " \n"].map(|text| document("d", None, text, Format::Plain));
-    let run = |documents: &[SourceDocument], tokens| extract(documents, window(tokens), &|_, _| {});
+    let run =
+        |documents: &[SourceDocument], tokens| extract(documents, window(tokens), None, &|_, _| {});
     assert_refused(run(&[blank], 200), &["d.txt: the document is blank"]);
     assert_refused(run(&[rain.clone(), rain.clone()], 200), &["both have the document id \"d\""]);
     assert_refused(run(&[rain], 4), &["a window of 4 tokens is too small"]);
+}
+
+#[test]
+fn a_chinese_name_is_cut_from_the_words_around_it() {
+    let corpus = plain(None, "医生李华开了药。王小明建议休息。李华住在上海。");
+    let people = corpus.entities.iter().filter(|it| it.fragments[0].label == "person");
+    assert_eq!(
+        Vec::from_iter(people.map(|it| &*it.name)),
+        ["李华", "王小明"],
+        "{:?}",
+        names(&corpus)
+    );
 }

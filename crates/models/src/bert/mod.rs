@@ -12,12 +12,35 @@ use rayon::prelude::*;
 use rten_simd::SimdUnaryOp;
 use rten_vecmath::Gelu;
 
-pub(crate) use self::config::Config;
+use self::config::Family;
+pub(crate) use self::config::{Config, Task};
 use self::norm::LayerNorm;
 use self::tensors::{Table, Tensors};
 use crate::files::ModelFile;
 use crate::product::{Linear, Precision, Product};
 use crate::{Error, simd};
+
+/// What each family's files call the parts of a layer, in the order that they are applied.
+const BERT_BLOCKS: [&str; 8] = [
+    "attention.self.query",
+    "attention.self.key",
+    "attention.self.value",
+    "attention.output.dense",
+    "attention.output.LayerNorm",
+    "intermediate.dense",
+    "output.dense",
+    "output.LayerNorm",
+];
+const DISTILBERT_BLOCKS: [&str; 8] = [
+    "attention.q_lin",
+    "attention.k_lin",
+    "attention.v_lin",
+    "attention.out_lin",
+    "sa_layer_norm",
+    "ffn.lin1",
+    "ffn.lin2",
+    "output_layer_norm",
+];
 
 pub(crate) struct Encoder {
     width: usize,
@@ -25,7 +48,7 @@ pub(crate) struct Encoder {
     heads: usize,
     words: Table,
     positions: Table,
-    segments: Table,
+    segments: Option<Table>,
     norm: LayerNorm,
     layers: Vec<Layer>,
 }
@@ -42,8 +65,8 @@ impl Encoder {
             heads: config.heads,
             words: table("word", config.vocabulary)?,
             positions: table("position", config.positions)?,
-            segments: table("token_type", config.segments)?,
-            norm: LayerNorm::load(&tensors, config, "embeddings")?,
+            segments: config.segments.map(|rows| table("token_type", rows)).transpose()?,
+            norm: LayerNorm::load(&tensors, config, "embeddings.LayerNorm")?,
             layers: (0..config.layers)
                 .into_par_iter()
                 .map(|depth| Layer::load(&tensors, config, depth, precision))
@@ -65,7 +88,9 @@ impl Encoder {
             let row = position * self.width..(position + 1) * self.width;
             // The one memory access here whose address depends on the text.
             states[row.clone()].copy_from_slice(&self.words.row(weights, id as usize));
-            simd::add(&mut states[row.clone()], &self.segments.row(weights, 0));
+            if let Some(segments) = &self.segments {
+                simd::add(&mut states[row.clone()], &segments.row(weights, 0));
+            }
             update[row].copy_from_slice(&self.positions.row(weights, position));
         }
         self.norm.add_and_normalize(&mut states, &update);
@@ -103,26 +128,46 @@ impl Layer {
         precision: Precision,
     ) -> Result<Self, Error> {
         let &Config { width, inner_width, .. } = config;
-        let layer = format!("encoder.layer.{depth}");
-        let norm = |block| LayerNorm::load(tensors, config, &format!("{layer}.{block}"));
-        let linear = |block: &str, inputs, outputs| -> Result<_, Error> {
-            Ok(Linear {
-                weights: tensors.read(&format!("{layer}.{block}.weight"), &[outputs, inputs])?,
-                bias: tensors.read(&format!("{layer}.{block}.bias"), &[outputs])?,
-            })
+        let (stack, names) = match config.family {
+            Family::Bert => ("encoder", BERT_BLOCKS),
+            Family::DistilBert => ("transformer", DISTILBERT_BLOCKS),
         };
-        let projections = [
-            linear("attention.self.query", width, width)?,
-            linear("attention.self.key", width, width)?,
-            linear("attention.self.value", width, width)?,
-        ];
+        let [query, key, value, merge, attention_norm, expand, contract, output_norm] =
+            names.map(|block| format!("{stack}.layer.{depth}.{block}"));
+        let prepare = |block: &str, inputs, outputs| -> Result<_, Error> {
+            Ok(precision.prepare(&linear(tensors, block, inputs, outputs)?))
+        };
+        let [query, key, value] = [query, key, value].map(|it| linear(tensors, &it, width, width));
         Ok(Self {
-            project: precision.prepare(&Linear::stack(&projections)),
-            merge_heads: precision.prepare(&linear("attention.output.dense", width, width)?),
-            attention_norm: norm("attention.output")?,
-            expand: precision.prepare(&linear("intermediate.dense", width, inner_width)?),
-            contract: precision.prepare(&linear("output.dense", inner_width, width)?),
-            output_norm: norm("output")?,
+            project: precision.prepare(&Linear::stack(&[query?, key?, value?])),
+            merge_heads: prepare(&merge, width, width)?,
+            attention_norm: LayerNorm::load(tensors, config, &attention_norm)?,
+            expand: prepare(&expand, width, inner_width)?,
+            contract: prepare(&contract, inner_width, width)?,
+            output_norm: LayerNorm::load(tensors, config, &output_norm)?,
         })
     }
+}
+
+/// The map from a token's last state to a score for each of `config`'s labels.
+pub(crate) fn classifier(config: &Config, weights: &ModelFile) -> Result<Box<dyn Product>, Error> {
+    let tensors = Tensors::parse(weights)?;
+    Ok(Precision::Float32.prepare(&linear(
+        &tensors,
+        "classifier",
+        config.width,
+        config.labels.len(),
+    )?))
+}
+
+fn linear<'a>(
+    tensors: &Tensors<'a>,
+    block: &str,
+    inputs: usize,
+    outputs: usize,
+) -> Result<Linear<'a>, Error> {
+    Ok(Linear {
+        weights: tensors.read(&format!("{block}.weight"), &[outputs, inputs])?,
+        bias: tensors.read(&format!("{block}.bias"), &[outputs])?,
+    })
 }

@@ -6,6 +6,8 @@ use rten_vecmath::{Normalize, NormalizeOptions, Sum, SumSquareSub};
 use super::{Config, Tensors};
 use crate::{Error, simd};
 
+const USUAL_EPSILON: f32 = 1e-12;
+
 pub(super) struct LayerNorm {
     gain: Vec<f32>,
     bias: Vec<f32>,
@@ -14,9 +16,9 @@ pub(super) struct LayerNorm {
 
 impl LayerNorm {
     pub fn load(tensors: &Tensors, config: &Config, block: &str) -> Result<Self, Error> {
-        let read = |part| tensors.read(&format!("{block}.LayerNorm.{part}"), &[config.width]);
+        let read = |part| tensors.read(&format!("{block}.{part}"), &[config.width]);
         let (gain, bias) = (read("weight")?.into_owned(), read("bias")?.into_owned());
-        Ok(Self { gain, bias, epsilon: config.epsilon })
+        Ok(Self { gain, bias, epsilon: config.epsilon.unwrap_or(USUAL_EPSILON) })
     }
 
     /// Adds `update` to `states`, and normalises each row of the sum.

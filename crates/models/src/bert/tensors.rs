@@ -40,7 +40,9 @@ impl<'a> Tensors<'a> {
 
     fn locate(&self, name: &str, shape: &[usize]) -> Result<usize, Error> {
         let path = &self.file.path;
-        let Some(tensor) = self.index.info(name) else {
+        // A model with a head keeps its encoder under its family's name.
+        let find = |prefix| self.index.info(&format!("{prefix}{name}"));
+        let Some(tensor) = ["", "bert.", "distilbert."].into_iter().find_map(find) else {
             return Err(Error::malformed(path, format!("it has no tensor {name}")));
         };
         if tensor.dtype != Dtype::F32 {

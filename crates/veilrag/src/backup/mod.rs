@@ -94,7 +94,7 @@ impl Vault {
     ) -> Result<Self, Error> {
         let (feed, resident) = BackupFeed::open(backup, key)?;
         let restored = Home::create(directory, store, options, |environment, root, options| {
-            let embedder = LazyEmbedder::new(&options.model);
+            let embedder = LazyEmbedder::new(&options);
             let mut shape = feed.shape.clone();
             let memory = Catalog::decode(&resident).settings.memory;
             memory.set_levels(&mut shape, &*environment.store);

@@ -1,13 +1,17 @@
 //! An update to the catalog, as the journal carries it.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
+use veilrag_anonymize::StoredRules;
 use veilrag_graph::{DocumentId, EntityId, Table};
+use veilrag_vault::BlockId;
 
 use super::{
-    ByTable, Catalog, ChunkRow, Digest, DocumentRow, GRAPH_TABLES, Link, Lists, Splice, Stored,
+    AnnexKey, ByTable, Catalog, ChunkRow, Digest, DocumentRow, GRAPH_TABLES, Link, Lists, Splice,
+    Stored,
 };
 use crate::BackupRecord;
 
@@ -17,6 +21,8 @@ pub(crate) struct Change {
     pub(crate) rows: Vec<RowChange>,
     pub(crate) removed: Vec<(Table, u32)>,
     pub(crate) backups: Option<Vec<BackupRecord>>,
+    pub(crate) annexes: Vec<(AnnexKey, Option<Range<BlockId>>)>,
+    pub(crate) anonymity: Option<StoredRules>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,6 +47,8 @@ impl Change {
             && self.rows.is_empty()
             && self.removed.is_empty()
             && self.backups.is_none()
+            && self.annexes.is_empty()
+            && self.anonymity.is_none()
     }
 }
 
@@ -81,10 +89,18 @@ impl Catalog {
                     links[table].insert(row, new);
                 }
             }
+            for (key, blocks) in change.annexes {
+                match blocks {
+                    Some(blocks) => self.annexes.insert(key, blocks),
+                    None => self.annexes.remove(&key),
+                };
+            }
+            self.anonymity = change.anonymity.or(self.anonymity.take());
             if let Some(backups) = change.backups {
                 self.backups = backups;
             }
         }
+        self.directory.take();
         for table in GRAPH_TABLES {
             self.links[table].replace(&links[table]);
         }

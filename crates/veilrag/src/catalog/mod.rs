@@ -11,8 +11,9 @@ mod lists;
 mod needs;
 mod space;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Index, IndexMut, Range};
+use std::sync::OnceLock;
 
 pub(crate) use change::{Change, Detail, RowChange};
 pub(crate) use indexes::Indexes;
@@ -21,7 +22,8 @@ pub(crate) use lists::{Lists, Splice};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 pub(crate) use space::Space;
-use veilrag_crypto::Secret;
+use veilrag_anonymize::{Alias, Directory, Key, StoredRules};
+use veilrag_crypto::{Label, Secret};
 use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Table};
 use veilrag_index::Centre;
 use veilrag_vault::{BlockId, Resident};
@@ -40,6 +42,11 @@ pub(crate) const GRAPH_TABLES: [Table; 2] = [Table::Entities, Table::Relations];
 
 /// A keyed hash of a name or of a document's content.
 pub(crate) type Digest = [u8; 16];
+/// An annex is text that no query reads, and that is erased with its document: an LLM's reply, or
+/// what pseudonyms stand for.
+pub(crate) type AnnexKey = (DocumentId, Digest);
+/// How much of a name's digest it has in common with its other spellings.
+pub(crate) const FOLDED_BYTES: usize = 8;
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Catalog {
@@ -56,6 +63,11 @@ pub(crate) struct Catalog {
     pub(crate) links: ByTable<Lists<Link>>,
     pub(crate) indexes: Indexes,
     pub(crate) backups: Vec<BackupRecord>,
+    pub(crate) annexes: BTreeMap<AnnexKey, Range<BlockId>>,
+    /// If it has these, every document is anonymised.
+    pub(crate) anonymity: Option<StoredRules>,
+    #[serde(skip)]
+    directory: OnceLock<Directory>,
     /// Each entity's relations, in row order. A loop is listed twice.
     #[serde(skip)]
     pub(crate) adjacency: Lists<u32>,
@@ -66,12 +78,16 @@ pub(crate) struct DocumentRow {
     pub(crate) id: String,
     /// The full path that it was last read from.
     pub(crate) file: Option<String>,
-    /// Of its text, to tell whether it has changed.
+    /// Of its text, to tell whether it has changed. Zeros while an LLM has not finished it.
     pub(crate) digest: Digest,
     pub(crate) labels: Vec<String>,
     pub(crate) date: Option<Date>,
     /// Erasing any of these erases this one too.
     pub(crate) derived_from: Vec<DocumentId>,
+    /// The LLM that read it.
+    pub(crate) reader: Option<String>,
+    /// How a question may mean its pseudonyms.
+    pub(crate) aliases: Vec<Alias>,
 }
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,6 +131,9 @@ impl Catalog {
             stored: ByTable::default(),
             links: ByTable::default(),
             backups: Vec::new(),
+            annexes: BTreeMap::new(),
+            anonymity: None,
+            directory: OnceLock::new(),
             adjacency: Lists::default(),
         }
     }
@@ -134,6 +153,29 @@ impl Catalog {
 
     pub(crate) fn digest(&self, bytes: &[u8]) -> Digest {
         *self.digest_key.authenticate(bytes).expose().first_chunk().expect("a tag has 32 bytes")
+    }
+
+    pub(crate) fn name_digest(&self, name: &str) -> Digest {
+        let mut digest = self.digest(name.as_bytes());
+        let folded = self.digest(veilrag_ingest::fold(name).as_bytes());
+        digest[..FOLDED_BYTES].copy_from_slice(&folded[..FOLDED_BYTES]);
+        digest
+    }
+
+    pub(crate) fn pseudonym_key(&self) -> Key {
+        Key(self.digest_key.derive(Label::Pseudonyms, &[]))
+    }
+
+    pub(crate) fn directory(&self) -> &Directory {
+        self.directory.get_or_init(|| {
+            let mut directory = Directory::default();
+            directory.extend(self.live_documents().flat_map(|(_, it)| it.aliases.iter().copied()));
+            directory
+        })
+    }
+
+    pub(crate) fn annexes_of(&self, document: DocumentId) -> impl Iterator<Item = AnnexKey> {
+        self.annexes.range((document, [0; 16])..=(document, [u8::MAX; 16])).map(|(key, _)| *key)
     }
 
     /// The rows of `table` that have blocks.
@@ -216,7 +258,13 @@ impl DocumentRow {
             labels: Vec::new(),
             date: None,
             derived_from: Vec::new(),
+            reader: None,
+            aliases: Vec::new(),
         }
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.digest != Digest::default()
     }
 }
 

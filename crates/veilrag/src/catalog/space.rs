@@ -24,6 +24,9 @@ impl Space {
                 stored.text()
             });
         }
+        if tree != VECTORS {
+            catalog.annexes.values().for_each(|blocks| space.mark(blocks.clone()));
+        }
         space
     }
 

@@ -15,12 +15,16 @@ use crate::catalog::{ChunkRow, Link};
 
 impl Edit<'_> {
     /// Adds the chunks and the graph of `corpus`, whose documents have the rows `documents`.
-    /// Records merge by exact name, and a chunk that the vault has already is left as it is.
+    /// Imported records merge by exact name, and extracted ones in any spelling. A chunk that the
+    /// vault has already is left as it is.
     pub(crate) fn add(&mut self, corpus: Corpus, documents: &[DocumentId]) -> Result<(), Error> {
-        let Corpus { chunks, entities, relations, .. } = corpus;
+        let Corpus { chunks, mut entities, relations, .. } = corpus;
         let chunk_rows = self.add_chunks(chunks, documents)?;
 
-        let found = self.find_entities(entities.iter().map(|entity| entity.name.as_str()));
+        let is_extracted = |it: &Fragment| it.origin == Origin::Extracted;
+        let names =
+            entities.iter().map(|it| (&*it.name, it.fragments.first().is_some_and(is_extracted)));
+        let found = self.find_entities(names);
         let new_row = |found: Option<_>| found.unwrap_or_else(|| self.new_row(Table::Entities));
         let entity_rows: Vec<_> = found.into_iter().map(new_row).collect();
         let ends_of = |ends: [u32; 2]| ends.map(|end| entity_rows[end as usize]);
@@ -32,9 +36,18 @@ impl Edit<'_> {
         let rows = entity_rows.iter().map(|&row| (Table::Entities, row));
         self.load(rows.chain(relation_rows.iter().map(|&row| (Table::Relations, row))))?;
 
+        for (entity, row) in entities.iter_mut().zip(&entity_rows) {
+            if let Some(Draft { subject: Subject::Entity(own), .. }) =
+                self.drafts[Table::Entities].get(row)
+            {
+                entity.name.clone_from(own);
+            }
+        }
         for (relation, row) in relations.into_iter().zip(relation_rows) {
             let [source, target] = relation.ends.map(|end| &entities[end as usize].name);
-            let draft = || Draft::new(Subject::relation(source, target), ends_of(relation.ends));
+            let [one, other] = ends_of(relation.ends);
+            let ends = if source <= target { [one, other] } else { [other, one] };
+            let draft = || Draft::new(Subject::relation(source, target), ends);
             self.drafts[Table::Relations].entry(row).or_insert_with(draft);
             self.add_fragments(
                 Table::Relations,

@@ -98,7 +98,7 @@ impl Edit<'_> {
         whole(self.text_of(table, row, draft), &draft.links())
     }
 
-    fn read(&mut self, tree: usize, blocks: Vec<BlockId>) -> Result<Vec<u8>, Error> {
+    pub(super) fn read(&mut self, tree: usize, blocks: Vec<BlockId>) -> Result<Vec<u8>, Error> {
         let (vault, progress) = (&mut self.vault.blocks, self.vault.options.progress("reading"));
         if !self.sweeping || blocks.is_empty() {
             let mut wanted = vec![Vec::new(); 2];

@@ -138,7 +138,7 @@ impl Edit<'_> {
     fn locate(&self, subject: &Subject) -> Result<(Table, [EntityId; 2], Option<u32>), Error> {
         match subject {
             Subject::Entity(name) => {
-                Ok((Table::Entities, [0; 2], self.find_entities([&**name].into_iter())[0]))
+                Ok((Table::Entities, [0; 2], self.find_entities([(&**name, false)].into_iter())[0]))
             }
             Subject::Relation(source, target) => {
                 let end = |name: &String| self.require(&Subject::Entity(name.clone()));

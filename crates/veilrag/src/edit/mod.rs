@@ -1,22 +1,26 @@
 //! An update in the making. It reads what it needs and changes nothing until it is committed.
 
 mod add;
+mod annex;
 mod draft;
 mod load;
 mod manual;
 mod prepare;
 mod remove;
 mod render;
+mod summary;
 
 use std::collections::BTreeMap;
 
+pub(crate) use annex::Annexes;
 pub(crate) use draft::Draft;
 pub(crate) use prepare::{Prepared, PreparedRow};
 use rustc_hash::FxHashMap;
+use veilrag_anonymize::StoredRules;
 use veilrag_graph::{ChunkId, ChunkText, DocumentId, EntityId, RelationId, Table, Vector};
 
 use crate::blocks::Mention;
-use crate::catalog::{ByTable, Catalog, ChunkRow, DocumentRow};
+use crate::catalog::{ByTable, Catalog, ChunkRow, DocumentRow, FOLDED_BYTES};
 use crate::{Embedding, Error, Settings, Vault};
 
 pub(crate) struct Edit<'a> {
@@ -28,6 +32,9 @@ pub(crate) struct Edit<'a> {
     pub(crate) sweeping: bool,
     /// Commit by a rebuild, even if the edit would fit in place.
     pub(crate) shredding: bool,
+    /// New rules for anonymising.
+    pub(crate) anonymity: Option<StoredRules>,
+    annexes: Annexes,
     /// Changed rows, in which `None` is a removal.
     documents: BTreeMap<DocumentId, Option<DocumentRow>>,
     chunks: BTreeMap<ChunkId, Option<ChunkDraft>>,
@@ -62,6 +69,8 @@ impl Vault {
             vault: self,
             sweeping: false,
             shredding: false,
+            anonymity: None,
+            annexes: Annexes::new(),
             documents: BTreeMap::new(),
             chunks: BTreeMap::new(),
             drafts: ByTable::default(),
@@ -114,20 +123,31 @@ impl Edit<'_> {
         self.drafts[table].get_mut(&row).expect("it was loaded or made")
     }
 
-    /// The rows that the vault has for these names.
-    fn find_entities<'n>(&self, names: impl Iterator<Item = &'n str>) -> Vec<Option<EntityId>> {
+    /// The rows that the vault has for these names: exactly, or else for each that `may_fold`, in
+    /// another spelling.
+    fn find_entities<'n>(
+        &self,
+        names: impl Iterator<Item = (&'n str, bool)>,
+    ) -> Vec<Option<EntityId>> {
         let catalog = self.catalog();
         if catalog.names.is_empty() {
             return names.map(|_| None).collect();
         }
-        let digests: Vec<_> = names.map(|name| catalog.digest(name.as_bytes())).collect();
-        let mut rows: FxHashMap<_, _> = digests.iter().map(|digest| (digest, None)).collect();
+        let digests =
+            Vec::from_iter(names.map(|(name, may_fold)| (catalog.name_digest(name), may_fold)));
+        let mut spellings: FxHashMap<_, _> =
+            digests.iter().map(|(digest, _)| (&digest[..FOLDED_BYTES], Vec::new())).collect();
         for (row, _) in catalog.rows(Table::Entities) {
-            if let Some(found) = rows.get_mut(&catalog.names[row as usize]) {
-                *found = Some(row);
+            if let Some(rows) = spellings.get_mut(&catalog.names[row as usize][..FOLDED_BYTES]) {
+                rows.push(row);
             }
         }
-        digests.iter().map(|digest| rows[digest]).collect()
+        let find = |(digest, may_fold): &(crate::catalog::Digest, bool)| {
+            let rows = &spellings[&digest[..FOLDED_BYTES]];
+            let exact = rows.iter().find(|&&row| catalog.names[row as usize] == *digest);
+            exact.or(rows.first().filter(|_| *may_fold)).copied()
+        };
+        digests.iter().map(find).collect()
     }
 
     /// The row that the vault has for the relation between two entities, in either order.

@@ -3,12 +3,13 @@
 use std::mem;
 
 use rayon::prelude::*;
+use veilrag_anonymize::StoredRules;
 use veilrag_graph::{Cost, Counter, DocumentId, RecordText, Subject, Table, Vector};
 
 use super::render::{self, Rendered, budget};
-use super::{ChunkDraft, Draft, Edit, Passage};
+use super::{Annexes, ChunkDraft, Draft, Edit, Passage};
 use crate::catalog::{Detail, DocumentRow, GRAPH_TABLES, Splice};
-use crate::embedder::embed_all;
+use crate::embedder::{Blend, embed_all};
 use crate::{Embedding, Error, Settings};
 
 /// All that an edit changes.
@@ -19,6 +20,8 @@ pub(crate) struct Prepared {
     pub(crate) documents: Vec<(DocumentId, Option<DocumentRow>)>,
     pub(crate) rows: Vec<PreparedRow>,
     pub(crate) removed: Vec<(Table, u32)>,
+    pub(crate) annexes: Annexes,
+    pub(crate) anonymity: Option<StoredRules>,
 }
 
 /// A new or changed row. It keeps the text or the vector that is `None`.
@@ -28,7 +31,7 @@ pub(crate) struct PreparedRow {
     pub(crate) text: Option<Rendered>,
     pub(crate) vector: Option<Vector>,
     /// What its vector is to be made from.
-    to_embed: Option<String>,
+    to_embed: Option<Blend>,
 }
 
 /// What became of records that the vault had.
@@ -102,9 +105,19 @@ impl Edit<'_> {
         rows.par_extend(in_shares(chunks).map_init(Counter::default, prepare));
         self.embed(&mut rows)?;
 
-        let Self { vault, settings, embedding, shredding, documents, .. } = self;
+        let Self { vault, settings, embedding, shredding, documents, annexes, anonymity, .. } =
+            self;
         let documents = documents.into_iter().collect();
-        vault.commit(Prepared { settings, embedding, shredding, documents, rows, removed })?;
+        vault.commit(Prepared {
+            settings,
+            embedding,
+            shredding,
+            documents,
+            rows,
+            removed,
+            annexes,
+            anonymity,
+        })?;
         Ok(outcome)
     }
 
@@ -130,21 +143,25 @@ impl Edit<'_> {
         if text.is_none() && links == stored_links {
             return None;
         }
+        let blend = |text: &RecordText| {
+            if draft.imported.is_empty() { text.blended() } else { vec![(text.embedded(), 1.0)] }
+        };
         let needs_vector = |text: &&RecordText| match &draft.stored {
             Some(stored) if !self.is_new_embedding() => {
                 // With no model, its vector may be one that it took from a source now erased.
                 let may_be_borrowed = matches!(self.embedding, Embedding::Foreign { .. });
-                is_retold && (may_be_borrowed || stored.embedded() != text.embedded())
+                let is_other_recipe = draft.imported_changed && !draft.extracted.is_empty();
+                is_retold && (may_be_borrowed || is_other_recipe || blend(stored) != blend(text))
             }
             _ => true,
         };
         let to_embed = text.as_ref().filter(needs_vector);
         let vector = draft.vector.take().filter(|_| to_embed.is_some());
-        let to_embed = to_embed.filter(|_| vector.is_none()).map(RecordText::embedded);
+        let to_embed = to_embed.filter(|_| vector.is_none()).map(blend);
 
         let links = Splice::between(stored_links, &links);
         let detail = if let Subject::Entity(name) = &draft.subject {
-            Detail::Entity { name: self.catalog().digest(name.as_bytes()), links }
+            Detail::Entity { name: self.catalog().name_digest(name), links }
         } else {
             let imported: f64 = draft.imported.iter().map(|fragment| fragment.weight).sum();
             let weight = (imported + draft.extracted.len() as f64) as f32;
@@ -166,8 +183,10 @@ impl Edit<'_> {
         let ChunkDraft { row: chunk, vector } = draft;
         let has_vector = vector.is_some()
             || self.catalog().row(Table::Chunks, row).is_live() && !self.is_new_embedding();
-        let to_embed =
-            passage.as_ref().filter(|_| !has_vector).map(|passage| passage.text.embedded());
+        let to_embed = passage
+            .as_ref()
+            .filter(|_| !has_vector)
+            .map(|passage| vec![(passage.text.embedded(), 1.0)]);
         let budget = budget(&self.settings.limits, Table::Chunks);
         let text = passage.map(|passage| render::chunk(passage, &chunk.path, budget, counter));
         PreparedRow { row, detail: Detail::Chunk(chunk), text, vector, to_embed }
@@ -180,8 +199,8 @@ impl Edit<'_> {
             Embedding::Foreign { .. } => self.vectors_from_sources(&waiting)?,
             Embedding::Model(_) => {
                 let embedder = self.vault.embedder.matching(&self.embedding)?;
-                let texts = waiting.iter_mut().map(|row| row.to_embed.take().unwrap_or_default());
-                embed_all(&*embedder, texts, &self.vault.options)?
+                let blends = waiting.iter_mut().map(|row| row.to_embed.take().unwrap_or_default());
+                embed_all(&*embedder, &blends.collect::<Vec<_>>(), &self.vault.options)?
             }
         };
         for (row, vector) in waiting.into_iter().zip(vectors) {

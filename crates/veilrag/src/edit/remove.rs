@@ -20,6 +20,7 @@ impl Edit<'_> {
         documents: &BTreeSet<DocumentId>,
     ) -> Result<(), Error> {
         self.documents.extend(documents.iter().map(|&row| (row, None)));
+        documents.iter().for_each(|&row| self.drop_annexes_of(row));
         self.remove_chunks_of(documents)
     }
 

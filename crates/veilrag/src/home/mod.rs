@@ -15,7 +15,7 @@ use veilrag_crypto::{Credentials, Entropy, FORMAT_VERSION, KeyWrap, Secret, Syst
 use veilrag_store::{Location, Store};
 use veilrag_vault::{Anchor, AnchorError, AnchorState, Environment, FileAnchor, SystemClock};
 
-use crate::{Error, Model, Options, Vault};
+use crate::{Endpoint, Error, Model, Options, Vault};
 
 const PROFILE: &str = "vault.json";
 /// Where the profile lies until the vault is whole, so that a crash leaves no half of one.
@@ -46,6 +46,8 @@ struct Profile {
     leftovers: Vec<String>,
     /// By default it is MiniLM, downloaded once.
     model: Option<PathBuf>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    endpoint: Option<Endpoint>,
     tenant: String,
     passphrase: bool,
     wraps: Vec<KeyWrap>,
@@ -65,6 +67,7 @@ impl Home {
             moving: None,
             leftovers: Vec::new(),
             model: model_folder(&options.model)?,
+            endpoint: endpoint_of(&options.model),
             tenant: hex::encode(&SystemEntropy.secret().expose()[..16]),
             passphrase: options.passphrase.is_some(),
             wraps: Vec::new(),
@@ -142,6 +145,9 @@ impl Home {
         if let (Model::Remembered, Some(folder)) = (&options.model, &home.profile.model) {
             options.model = Model::Folder(folder.clone());
         }
+        if let (Model::Remembered, Some(endpoint)) = (&options.model, &home.profile.endpoint) {
+            options.model = Model::Remote(endpoint.clone());
+        }
         let root = home.root(&options)?;
         home.end_move(false)?;
         if let Some(moved) = moved {
@@ -188,7 +194,7 @@ impl Home {
     }
 
     pub(crate) fn remember(&mut self, model: &Model) -> Result<(), Error> {
-        self.profile.model = model_folder(model)?;
+        (self.profile.model, self.profile.endpoint) = (model_folder(model)?, endpoint_of(model));
         self.save()
     }
 
@@ -249,6 +255,10 @@ fn is_taken(directory: &Path) -> bool {
 
 fn model_folder(model: &Model) -> Result<Option<PathBuf>, Error> {
     if let Model::Folder(folder) = model { absolute(folder).map(Some) } else { Ok(None) }
+}
+
+fn endpoint_of(model: &Model) -> Option<Endpoint> {
+    if let Model::Remote(endpoint) = model { Some(endpoint.clone()) } else { None }
 }
 
 fn absolute(path: &Path) -> Result<PathBuf, Error> {

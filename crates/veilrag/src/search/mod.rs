@@ -34,7 +34,7 @@ pub struct Query {
     pub limits: Option<Limits>,
     /// How entities and relations choose among their source chunks.
     pub chunk_pick: ChunkPick,
-    /// By default they are taken from the question, with no LLM.
+    /// By default they are taken from the question, by rule or by the options' LLM.
     pub keywords: Option<Keywords>,
     /// The vectors of the question, the low-level keywords and the high-level keywords, if the
     /// caller has embedded them.
@@ -82,7 +82,7 @@ impl Query {
         self.keywords.clone().filter(|given| *given != Keywords::default())
     }
 
-    fn check_text(&self) -> Result<(), Error> {
+    pub(crate) fn check_text(&self) -> Result<(), Error> {
         let words =
             self.keywords.iter().flat_map(|all| all.low_level.iter().chain(&all.high_level));
         let length = |text: &String| text.chars().take(MAX_QUESTION_CHARS + 1).count();
@@ -140,6 +140,7 @@ impl Vault {
     fn scan(&self, query: &Query) -> Result<Scanned, Error> {
         let started = Instant::now();
         self.check_request(query)?;
+        let query = &*self.pseudonymized(query)?;
         let question = query.text.trim();
         let (keywords, probes) = self.probes(query)?;
         let request = Request {
@@ -193,7 +194,11 @@ impl Vault {
                 || Keywords { low_level: vec![question.to_owned()], high_level: Vec::new() };
             (given.unwrap_or_else(whole), vectors.into_iter().collect::<Result<_, _>>()?)
         } else {
-            self.foreseen.word(query, &*self.embedder.matching(&self.catalog.embedding)?)?
+            self.foreseen.word(
+                query,
+                &*self.embedder.matching(&self.catalog.embedding)?,
+                &self.options,
+            )?
         };
         let [question, low_level, high_level] = vectors.try_into().expect("there are three");
         Ok((keywords, Probes { question, low_level, high_level }))

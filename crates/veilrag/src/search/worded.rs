@@ -17,10 +17,14 @@ pub(super) type Worded = (Keywords, Vec<Vec<f32>>);
 pub(crate) struct Foreseen(HashMap<(String, Option<Keywords>), Worded>);
 
 impl Foreseen {
-    /// Embeds the upcoming queries of `options`. Any failure shows again when the query is made.
-    pub(crate) fn new(embedder: &LazyEmbedder, options: &Options) -> Result<Self, Error> {
+    /// Works on `queries` ahead of time. A query that is at fault is told so when it is made.
+    pub(crate) fn new(
+        queries: &[Query],
+        embedder: &LazyEmbedder,
+        options: &Options,
+    ) -> Result<Self, Error> {
         let is_text = |query: &&Query| query.vectors.is_none() && query.check_text().is_ok();
-        let queries: Vec<_> = options.upcoming.iter().filter(is_text).collect();
+        let queries: Vec<_> = queries.iter().filter(is_text).collect();
         let mut foreseen = Self::default();
         if queries.is_empty() {
             return Ok(foreseen);
@@ -29,26 +33,38 @@ impl Foreseen {
         let Ok(embedder) = embedder.load() else { return Ok(foreseen) };
         for (done, query) in (1..).zip(&queries) {
             options.carry_on()?;
-            if !foreseen.0.contains_key(&key(query)) {
-                foreseen.0.extend(word(query, &*embedder).map(|worded| (key(query), worded)));
-            }
+            match foreseen.word(query, &*embedder, options) {
+                Ok(worded) => foreseen.0.insert(key(query), worded),
+                Err(error @ Error::Model(_)) => return Err(error),
+                Err(_) => None,
+            };
             options.progress("embedding")(done, queries.len() as u64);
         }
         Ok(foreseen)
     }
 
-    pub(super) fn word(&self, query: &Query, embedder: &dyn Embedder) -> Result<Worded, Error> {
-        self.0.get(&key(query)).cloned().map_or_else(|| word(query, embedder), Ok)
+    pub(super) fn word(
+        &self,
+        query: &Query,
+        embedder: &dyn Embedder,
+        options: &Options,
+    ) -> Result<Worded, Error> {
+        if let Some(worded) = self.0.get(&key(query)) {
+            return Ok(worded.clone());
+        }
+        let question = query.text.trim();
+        let keywords = match (query.given_keywords(), &options.llm) {
+            (Some(given), _) => given,
+            (None, None) => keywords(question),
+            (None, Some(llm)) => {
+                Keywords::from_reply(question, &llm.ask(&Keywords::prompt(question))?)?
+            }
+        };
+        let (low, high) = (keywords.low_level.join(", "), keywords.high_level.join(", "));
+        Ok((keywords, embed(embedder, &[question, &low, &high])?))
     }
 }
 
 fn key(query: &Query) -> (String, Option<Keywords>) {
     (query.text.clone(), query.keywords.clone())
-}
-
-fn word(query: &Query, embedder: &dyn Embedder) -> Result<Worded, Error> {
-    let question = query.text.trim();
-    let keywords = query.given_keywords().unwrap_or_else(|| keywords(question));
-    let (low, high) = (keywords.low_level.join(", "), keywords.high_level.join(", "));
-    Ok((keywords, embed(embedder, &[question, &low, &high])?))
 }

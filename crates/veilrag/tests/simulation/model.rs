@@ -23,7 +23,7 @@ pub struct Model {
 
 pub fn options() -> Options {
     let model = veilrag::Model::Custom(WordEmbedder::named("words", 24));
-    Options { model, ..Options::default() }
+    Options { model, names: veilrag::Names::ByRule, ..Options::default() }
 }
 
 impl Model {

@@ -68,7 +68,11 @@ pub fn embedder() -> Arc<WordEmbedder> {
 }
 
 pub fn options() -> Options {
-    Options { model: Model::Custom(embedder()), ..Options::default() }
+    Options {
+        model: Model::Custom(embedder()),
+        names: veilrag::Names::ByRule,
+        ..Options::default()
+    }
 }
 
 /// A store and an anchor, and all that the store has seen, with when.
@@ -130,6 +134,7 @@ pub fn document(id: &str, text: &str) -> SourceDocument {
         title: None,
         text: text.to_owned(),
         format: Format::Plain,
+        is_partial: false,
     }
 }
 

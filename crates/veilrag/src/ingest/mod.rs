@@ -1,20 +1,24 @@
 //! Takes in text: new documents, changed ones, and notes derived from others.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+mod batch;
+mod by_llm;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
+pub(crate) use batch::Item;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 use veilrag_graph::DocumentId;
-use veilrag_ingest::{Format, SourceDocument, Window, check_documents, extract};
+use veilrag_ingest::{Format, Inventory, SourceDocument, check_documents};
 
 use crate::blocks::encode;
 use crate::catalog::{Catalog, DocumentRow};
 use crate::{Date, Embedding, Error, Event, Vault};
 
-/// About this much text is committed at a time: about half a minute of embedding on two cores,
-/// and so the most that an interruption loses.
-const BATCH_BYTES: usize = 128 << 10;
+/// About this much text is committed at a time: about twenty seconds of the local models on two
+/// cores, and so the most that an interruption loses.
+pub(crate) const BATCH_BYTES: usize = 128 << 10;
 
 /// What is known of documents beside their text.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +34,7 @@ pub struct Metadata {
 }
 
 /// What an ingest did with its documents.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct IngestReport {
     /// Those with a new id.
     pub added: usize,
@@ -38,6 +42,33 @@ pub struct IngestReport {
     pub replaced: usize,
     /// Those whose text the vault had already.
     pub unchanged: usize,
+    /// Those for which an LLM gave no usable reply. The same call asks again only what failed.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<Unfinished>,
+    /// Records whose summary failed, and which show their first statements in its place.
+    #[serde(skip)]
+    pub unsummarized: usize,
+}
+
+impl std::ops::AddAssign for IngestReport {
+    fn add_assign(&mut self, more: Self) {
+        self.added += more.added;
+        self.replaced += more.replaced;
+        self.unchanged += more.unchanged;
+        self.unfinished.extend(more.unfinished);
+        self.unsummarized += more.unsummarized;
+    }
+}
+
+/// A document that is not indexed, or still has its earlier text.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Unfinished {
+    /// Its id.
+    pub id: String,
+    /// Its file.
+    pub path: String,
+    /// Why.
+    pub cause: String,
 }
 
 /// A document, its row if the vault has it, and what that row is to be.
@@ -57,6 +88,7 @@ impl Vault {
         let embedding = self.adoptable(Embedding::Model(self.embedder.id()?))?;
         let catalog = &self.catalog;
         let sources = metadata.source_rows(catalog)?;
+        let (metadata, labels) = self.with_hidden_labels(metadata);
         let known: FxHashMap<_, _> =
             catalog.live_documents().map(|(row, known)| (&known.id, row)).collect();
         let is_note =
@@ -69,67 +101,68 @@ impl Vault {
         }
         let plan = |document: &'a SourceDocument| -> Planned<'a> {
             let SourceDocument { id, file, title, text, format, .. } = document;
-            let digest = catalog.digest(&encode(&(title, text, *format == Format::Markdown)));
             let row = known.get(id).copied();
+            let earlier = row.map(|row| catalog.document(row)).filter(|old| old.is_finished());
+            let digest = match earlier {
+                Some(earlier) if document.is_partial => earlier.digest,
+                _ => catalog.digest(&encode(&(title, text, *format == Format::Markdown))),
+            };
             let file = file.as_ref().map(|file| file.to_string_lossy().into_owned());
             let new = DocumentRow { file, ..DocumentRow::new(id, digest) };
             (document, row, metadata.describe(new, row.map(|row| catalog.document(row)), &sources))
         };
-        let is_unchanged = |(_, row, new): &Planned<'_>| {
-            row.is_some_and(|row| catalog.document(row).digest == new.digest)
+        // What an LLM has read is not given up for what rules would find.
+        let reader = self.options.llm.as_ref().map(|llm| llm.name());
+        let is_unchanged = |(document, row, new): &Planned<'_>| {
+            let old = row.map(|row| catalog.document(row)).filter(|old| old.digest == new.digest);
+            old.is_some_and(|old| {
+                reader.is_none() || document.is_partial || old.reader.as_deref() == reader
+            })
         };
-        let (unchanged, mut changed): (Vec<_>, Vec<_>) =
+        let (unchanged, changed): (Vec<_>, Vec<_>) =
             documents.iter().map(plan).partition(is_unchanged);
-        let replaced = changed.iter().filter(|(_, row, _)| row.is_some()).count();
-        let report =
-            IngestReport { added: changed.len() - replaced, replaced, unchanged: unchanged.len() };
+        let mut report = IngestReport { unchanged: unchanged.len(), ..IngestReport::default() };
 
-        let mut edit = self.edit()?;
-        for (_, row, document) in unchanged {
-            edit.put_document(row, document);
+        let (mut edit, mut relabelled) = (self.edit()?, Vec::new());
+        for (row, new) in unchanged.into_iter().filter_map(|(_, row, new)| Some((row?, new))) {
+            let DocumentRow { reader, aliases, labels, .. } = edit.catalog().document(row).clone();
+            relabelled.extend((labels != new.labels).then_some(row));
+            edit.put_document(Some(row), DocumentRow { reader, aliases, ..new });
         }
+        edit.add_secrets(&relabelled, &labels)?;
         edit.commit()?;
 
         let (total, mut done) = (changed.len() as u64, 0);
-        changed.reverse();
-        while !changed.is_empty() {
+        for batch in batches(changed, BATCH_BYTES, |(document, ..)| document.text.len()) {
             self.options.tell(Event::Documents { done, total });
-            let mut bytes = 0;
-            let has_room = |(document, ..): &&Planned<'_>| {
-                let before = bytes;
-                bytes += document.text.len();
-                before < BATCH_BYTES
+            done += batch.len() as u64;
+            let item = |(document, row, new): Planned<'_>| Item {
+                document: document.clone(),
+                row,
+                new,
+                secrets: None,
+                replies: Vec::new(),
             };
-            let count = changed.iter().rev().take_while(has_room).count();
-            let batch = changed.drain(changed.len() - count..).rev().collect();
-            self.ingest_batch(batch, &embedding)?;
-            done += count as u64;
+            let mut items: Vec<_> = batch.into_iter().map(item).collect();
+            self.scrub_items(&mut items, &labels)?;
+            self.index_batch(items, &embedding, &mut report)?;
         }
         self.options.tell(Event::Documents { done, total });
         Ok(report)
     }
 
-    /// The ids of documents that were once read from `paths`, or from within them, and whose file
-    /// is gone or no longer has them among its `documents`. A file that was skipped is not gone.
-    pub fn vanished(
-        &self,
-        paths: &[PathBuf],
-        documents: &[SourceDocument],
-    ) -> Result<Vec<String>, Error> {
+    /// The ids of documents that were once read from where `found` searched, and whose file is
+    /// gone or no longer has them. A file that was skipped, or that failed, is not gone.
+    pub fn vanished(&self, found: &Inventory) -> Result<Vec<String>, Error> {
         self.check_usable()?;
-        let root = |path: &PathBuf| {
-            Ok(path.canonicalize().map_err(Error::file(path))?.to_string_lossy().into_owned())
-        };
-        let roots: FxHashSet<_> = paths.iter().map(root).collect::<Result<_, Error>>()?;
+        let Inventory { roots, files: read, ids: present } = found;
+        let roots: FxHashSet<_> = roots.iter().map(|root| root.to_string_lossy()).collect();
         let is_within = |file: &String| {
-            Path::new(file).ancestors().any(|part| roots.contains(&*part.to_string_lossy()))
+            Path::new(file).ancestors().any(|part| roots.contains(&part.to_string_lossy()))
         };
-        let files = documents.iter().filter_map(|document| document.file.as_deref());
-        let read: FxHashSet<_> = files.collect();
         let is_accounted_for = |file: &String| {
             read.contains(Path::new(file)) || matches!(Path::new(file).try_exists(), Ok(false))
         };
-        let present: FxHashSet<_> = documents.iter().map(|document| &document.id).collect();
         let known = self.catalog.live_documents().map(|(_, known)| known);
         let gone = known.filter(|known| {
             !present.contains(&known.id)
@@ -160,30 +193,35 @@ impl Vault {
         }
         let (path, id, text) = (format!("note:{id}"), id.to_owned(), text.to_owned());
         self.ingest(
-            &[SourceDocument { id, path, file: None, title: None, text, format: Format::Plain }],
+            &[SourceDocument {
+                id,
+                path,
+                file: None,
+                title: None,
+                text,
+                format: Format::Plain,
+                is_partial: false,
+            }],
             metadata,
         )
     }
+}
 
-    fn ingest_batch(
-        &mut self,
-        batch: Vec<Planned<'_>>,
-        embedding: &Embedding,
-    ) -> Result<(), Error> {
-        let embedder = self.embedder.matching(embedding)?;
-        let window =
-            Window { tokens: embedder.window(), count: &|text| embedder.count_tokens(text) };
-        let documents: Vec<_> = batch.iter().map(|&(document, ..)| document.clone()).collect();
-        let corpus = extract(&documents, window, &self.options.progress("extracting"))?;
-
-        let mut edit = self.edit()?;
-        edit.embedding = embedding.clone();
-        edit.remove_chunks_of(&batch.iter().filter_map(|&(_, row, _)| row).collect())?;
-        let rows = batch.into_iter().map(|(_, row, document)| edit.put_document(row, document));
-        let rows: Vec<_> = rows.collect();
-        edit.add(corpus, &rows)?;
-        edit.commit().map(drop)
-    }
+/// Cuts `items` into runs that each end with the one that takes them past `limit`.
+pub(crate) fn batches<T>(
+    items: Vec<T>,
+    limit: usize,
+    size: impl Fn(&T) -> usize,
+) -> impl Iterator<Item = Vec<T>> {
+    let mut items = items.into_iter();
+    std::iter::from_fn(move || {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        while let Some(item) = (bytes < limit).then(|| items.next()).flatten() {
+            bytes += size(&item);
+            batch.push(item);
+        }
+        Some(batch).filter(|batch| !batch.is_empty())
+    })
 }
 
 impl Metadata {

@@ -1,0 +1,163 @@
+//! A language model that answers in JSON.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde_json::{Value, json};
+
+use super::client::{Client, Failure};
+use super::{Api, Endpoint};
+use crate::Error;
+
+/// With the prompts' size, this bounds the context that a server must have.
+const MAX_REPLY_TOKENS: u32 = 4096;
+/// Ollama drops the start of a longer conversation without a word, and its default is less.
+const OLLAMA_CONTEXT_TOKENS: u32 = 8192;
+
+/// A language model.
+pub trait Llm: Send + Sync {
+    /// Its name. Replies that were kept are used again only for the same one.
+    fn name(&self) -> &str;
+
+    /// A JSON object in answer to `prompt`. [`Error::Reply`] concerns this prompt alone.
+    fn ask(&self, prompt: &Prompt) -> Result<Value, Error>;
+}
+
+/// A task for a model. Users' text is only ever in `data`, as JSON strings.
+#[derive(Clone, Debug)]
+pub struct Prompt {
+    /// What to do.
+    pub instructions: &'static str,
+    /// What to do it to.
+    pub data: Value,
+    /// The JSON Schema of the reply.
+    pub schema: Value,
+}
+
+/// A language model on a server.
+pub struct RemoteLlm {
+    client: Client,
+    /// OpenAI's reasoning models refuse a temperature, and the older name for the limit.
+    is_reasoner: AtomicBool,
+    /// Some services promise JSON, but take no schema.
+    lacks_schemas: AtomicBool,
+}
+
+impl RemoteLlm {
+    /// It sends nothing until it is asked.
+    pub fn new(endpoint: Endpoint, key: Option<&str>) -> Result<Self, Error> {
+        let (is_reasoner, lacks_schemas) = Default::default();
+        Ok(Self { client: Client::new(endpoint, key)?, is_reasoner, lacks_schemas })
+    }
+
+    /// Has it stop waiting to try again once `interrupt` is set.
+    #[must_use]
+    pub fn heeding(mut self, interrupt: Arc<AtomicBool>) -> Self {
+        self.client.interrupt = interrupt;
+        self
+    }
+
+    fn request(&self, prompt: &Prompt, [is_reasoner, lacks_schemas]: [bool; 2]) -> Value {
+        let Prompt { instructions, data, schema } = prompt;
+        let system =
+            format!("{instructions}\nAnswer with one JSON object of this schema: {schema}");
+        let mut body = json!({
+            "model": self.name(),
+            "stream": false,
+            "messages": [
+                { "role": "system", "content": system },
+                { "role": "user", "content": defused(data) },
+            ],
+        });
+        if self.client.endpoint.api == Api::Ollama {
+            body["format"] = schema.clone();
+            body["options"] = json!({
+                "temperature": 0, "num_predict": MAX_REPLY_TOKENS, "num_ctx": OLLAMA_CONTEXT_TOKENS,
+            });
+            return body;
+        }
+        body["response_format"] = if lacks_schemas {
+            json!({ "type": "json_object" })
+        } else {
+            let format = json!({ "name": "reply", "strict": true, "schema": schema });
+            json!({ "type": "json_schema", "json_schema": format })
+        };
+        if is_reasoner {
+            body["max_completion_tokens"] = json!(4 * MAX_REPLY_TOKENS);
+        } else {
+            (body["max_tokens"], body["temperature"]) = (json!(MAX_REPLY_TOKENS), json!(0));
+        }
+        body
+    }
+}
+
+impl Llm for RemoteLlm {
+    fn name(&self) -> &str {
+        &self.client.endpoint.model
+    }
+
+    fn ask(&self, prompt: &Prompt) -> Result<Value, Error> {
+        let (route, content, reason) = match self.client.endpoint.api {
+            Api::OpenAi => {
+                ("/chat/completions", "/choices/0/message/content", "/choices/0/finish_reason")
+            }
+            Api::Ollama => ("/chat", "/message/content", "/done_reason"),
+        };
+        let reply = loop {
+            let quirks =
+                [&self.is_reasoner, &self.lacks_schemas].map(|it| it.load(Ordering::Relaxed));
+            let words = match self.client.post(route, &self.request(prompt, quirks)) {
+                Ok(reply) => break reply,
+                Err(Failure::Other(error)) => return Err(error),
+                Err(Failure::Rejected(words)) => words,
+            };
+            let names = |any: [&str; 2]| any.iter().any(|name| words.contains(name));
+            if !quirks[0] && names(["max_completion_tokens", "temperature"]) {
+                self.is_reasoner.store(true, Ordering::Relaxed);
+            } else if !quirks[1] && names(["response_format", "json_schema"]) {
+                self.lacks_schemas.store(true, Ordering::Relaxed);
+            } else {
+                return Err(Error::Reply(
+                    "the server rejected the request; check the model's name and its context size",
+                ));
+            }
+        };
+        match reply.pointer(reason).and_then(Value::as_str) {
+            Some("length") => Err(Error::Reply("it was cut off; use a larger model or context")),
+            Some("content_filter") => Err(Error::Reply("the service filtered it; use another")),
+            _ => object_in(reply.pointer(content).and_then(Value::as_str).unwrap_or_default()),
+        }
+    }
+}
+
+/// Servers read `<|im_end|>` and its kin in a message as the real control tokens. JSON has
+/// another spelling for what they start with, which means the same to the model.
+fn defused(data: &Value) -> String {
+    static CONTROL: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r"<([|｜/a-zA-Z])|\[(/?[A-Z_]{4,}\])").expect("a valid pattern")
+    });
+    let defuse = |found: &regex::Captures<'_>| match found.get(1) {
+        Some(next) => format!("\\u003c{}", next.as_str()),
+        None => format!("\\u005b{}", &found[2]),
+    };
+    CONTROL.replace_all(&data.to_string(), defuse).into_owned()
+}
+
+/// The object in a reply, after any reasoning and inside any code fence.
+fn object_in(content: &str) -> Result<Value, Error> {
+    let mut answer = content.trim();
+    if !answer.starts_with('{') || serde_json::from_str::<Value>(answer).is_err() {
+        let ends = ["</think>", "</thinking>", "</reasoning>", "[/THINK]"];
+        let after = ends.iter().find_map(|end| Some(answer.split_once(end)?.1));
+        answer = after.unwrap_or(answer).trim();
+    }
+    if answer.is_empty() {
+        return Err(Error::Reply("it is empty; try again, or use another model"));
+    }
+    let is_thought = ["<think", "<reasoning", "[THINK]"].iter().any(|it| answer.starts_with(it));
+    let start = answer.find('{').filter(|_| !is_thought);
+    let values =
+        start.map(|start| serde_json::Deserializer::from_str(&answer[start..]).into_iter());
+    let value = values.and_then(|mut values| values.next()?.ok());
+    value.ok_or(Error::Reply("it is not a whole JSON object; use a model that follows a schema"))
+}
