@@ -134,6 +134,9 @@ pub enum Command {
         #[arg(long, conflicts_with = "moved")]
         clear: bool,
     },
+    /// Check a confidential VM's SEV-SNP report
+    #[command(subcommand)]
+    Attest(crate::commands::attest::AttestCommand),
     /// Replace the secret and all keys, and write the vault again
     Rotate,
     /// Set or change the passphrase, from VEILRAG_NEW_PASSPHRASE or the terminal

@@ -25,6 +25,10 @@ pub enum Failure {
          busy or slow for the vault's pace; otherwise report it as a fault"
     )]
     ToldApart,
+    #[error(transparent)]
+    AttestationFile(#[from] veilrag_attest::FileError),
+    #[error("the report is not accepted")]
+    NotAttested,
     #[error("query {id}: {cause}")]
     InBatch { id: serde_json::Value, cause: Error },
 }
@@ -40,7 +44,8 @@ impl Failure {
             Self::Library(error) | Self::InBatch { cause: error, .. } => error,
             Self::Usage(_) => return 2,
             Self::ToldApart => return 6,
-            Self::Output(_) | Self::KeyNotShown { .. } => return 1,
+            Self::NotAttested => return 7,
+            Self::Output(_) | Self::KeyNotShown { .. } | Self::AttestationFile(_) => return 1,
         };
         match error {
             Error::WrongKey

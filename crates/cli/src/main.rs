@@ -55,6 +55,7 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
         Command::Migrate { store, moved: true, .. } => migrate::follow(session, &store),
         Command::Migrate { store, clear: true, .. } => migrate::clear(session, &store),
         Command::Migrate { store, .. } => migrate::copy(session, &store),
+        Command::Attest(command) => commands::attest::run(session, command),
         Command::Rotate => upkeep::rotate(session),
         Command::Passphrase { remove } => upkeep::passphrase(session, remove),
         Command::Backup { file, key_file } => upkeep::backup(session, &file, key_file.as_deref()),

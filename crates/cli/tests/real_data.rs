@@ -140,3 +140,14 @@ fn jaccard(ours: &Value, theirs: &Value) -> f64 {
         all => ours.intersection(&theirs).count() as f64 / all as f64,
     }
 }
+
+#[test]
+fn a_real_processors_report_is_accepted_for_its_own_measurement_only() {
+    let folder = data("sev-snp/turin-v5-vcek-microsoft");
+    let verify = ["attest", "verify", &folder, "--at", "1770339873", "--measurement"];
+    let own = "6d6c354511d6f7c6d7504668903dc5bdc066a048b651840d\
+               8d03fb85299ebfa142fccf1d1b0baca496841bdf243619d4";
+    let site = Site::new();
+    assert!(site.ok(&[&verify[..], &[own]].concat()).contains("signed by an AMD Turin"));
+    site.refuses(&[&verify[..], &[&"00".repeat(48)]].concat(), 7, own);
+}

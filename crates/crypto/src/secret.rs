@@ -20,6 +20,8 @@ pub type WriteId = [u8; 16];
 pub enum Label {
     /// Seals the root key.
     Wrap,
+    /// Seals an engine's secret to its confidential VM.
+    Platform,
     /// Names a vault's or an epoch's areas in the store.
     Name,
     /// Parents every key between two rebuilds.
@@ -92,6 +94,7 @@ impl Label {
     fn text(self) -> &'static str {
         match self {
             Self::Wrap => "wrap",
+            Self::Platform => "platform",
             Self::Name => "name",
             Self::Epoch => "epoch",
             Self::Manifest => "manifest",

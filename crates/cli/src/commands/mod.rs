@@ -1,5 +1,6 @@
 //! One function for each command.
 
+pub mod attest;
 pub mod audit;
 pub mod contents;
 pub mod graph;

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod attest;
 mod audit;
 mod backups;
 mod bad_input;
