@@ -260,8 +260,6 @@ fn labels_headers_and_line_ends_are_heeded() {
     ];
     let outcomes =
         cases.map(|(text, expected)| (kinds(&scrub(&[Part::Prose(text)]).texts[0]), expected));
-    assert_eq!(
-        Vec::from_iter(outcomes.iter().filter(|(outcome, expected)| outcome != expected)),
-        [&(String::new(), ""); 0]
-    );
+    let wrong = Vec::from_iter(outcomes.iter().filter(|(outcome, expected)| outcome != expected));
+    assert!(wrong.is_empty(), "{wrong:?}");
 }

@@ -7,7 +7,10 @@ use std::time::Duration;
 pub fn percentiles(values: impl Iterator<Item = f64>) -> [f64; 2] {
     let mut values: Vec<_> = values.collect();
     values.sort_by(f64::total_cmp);
-    [50, 95].map(|percent| values[(values.len() * percent).div_ceil(100) - 1])
+    [50, 95].map(|percent| {
+        let place = (values.len() * percent).div_ceil(100).saturating_sub(1);
+        values.get(place).copied().unwrap_or(f64::NAN)
+    })
 }
 
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {

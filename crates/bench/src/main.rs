@@ -3,6 +3,7 @@
 #![forbid(unsafe_code)]
 
 mod figures;
+mod http;
 mod ingest;
 mod memory;
 mod ours;
@@ -11,6 +12,7 @@ mod places;
 mod report;
 mod soak;
 mod stores;
+mod tenants;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -24,6 +26,7 @@ type Failure = Box<dyn std::error::Error>;
 #[derive(Parser)]
 struct Arguments {
     /// A bundle with queries, or with --ingest a file or a folder of documents
+    #[arg(required_unless_present = "tenants", default_value = ".", hide_default_value = true)]
     bundle: PathBuf,
     /// The modes to run, separated by commas
     #[arg(long, value_delimiter = ',', default_value = "naive,local,global,hybrid,mix")]
@@ -55,6 +58,15 @@ struct Arguments {
     /// Anonymise what is ingested
     #[arg(long, requires = "ingest")]
     anonymize: bool,
+    /// In place of the comparison, time text queries through the library and through HTTP
+    #[arg(long)]
+    http: bool,
+    /// In place of the comparison, load a simulated service that has this many tenants
+    #[arg(long, value_name = "N")]
+    tenants: Option<usize>,
+    /// For how long
+    #[arg(long, default_value_t = 600, requires = "tenants")]
+    seconds: u64,
     /// Import into this vault and print the peak memory: the part that runs in a process of its own
     #[arg(long, hide = true)]
     import_into: Option<PathBuf>,
@@ -76,6 +88,9 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
         let load = ours::import(&arguments.bundle, vault, veilrag::Options::default())?;
         return Ok(serde_json::to_writer(std::io::stdout(), &load)?);
     }
+    if let Some(count) = arguments.tenants {
+        return tenants::run(count, std::time::Duration::from_secs(arguments.seconds));
+    }
     if arguments.ingest {
         return ingest::run(&arguments.bundle, arguments.anonymize);
     }
@@ -84,9 +99,10 @@ fn run(arguments: &Arguments) -> Result<(), Failure> {
     if rows.is_empty() {
         return Err("there are no queries to run".into());
     }
-    if !arguments.stores.is_empty() {
+    if arguments.http || !arguments.stores.is_empty() {
         let queries = Vec::from_iter(rows.into_iter().map(Into::into));
         return match arguments.soak {
+            _ if arguments.http => http::run(arguments, &queries),
             Some(count) => soak::run(arguments, &queries, count),
             None => stores::run(arguments, &queries),
         };

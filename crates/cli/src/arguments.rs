@@ -8,6 +8,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject};
 
 use crate::commands::anonymity::{OneFile, RulesArguments};
+use crate::commands::serve::ServeArguments;
+use crate::commands::tenant::{ConnectArguments, EnrolArguments};
 use crate::models::ModelArguments;
 
 /// GraphRAG that its storage operator cannot read or watch.
@@ -109,6 +111,13 @@ pub enum Command {
     },
     /// Print the context for a question
     Query(QueryArguments),
+    /// Offer LightRAG's REST API for the vault, making it if it is missing
+    Serve(ServeArguments),
+    /// Make a tenant and its vault in a confidential service, and keep its secret in --vault
+    #[command(alias = "enroll")]
+    Enrol(EnrolArguments),
+    /// Verify a confidential service, and offer LightRAG's REST API for the tenant's vault there
+    Connect(ConnectArguments),
     /// Say what the vault holds and how it is set up
     Status,
     /// List the documents, with their ids
@@ -164,6 +173,9 @@ pub enum Command {
         #[arg(long, conflicts_with = "moved")]
         clear: bool,
     },
+    /// Check a confidential VM's SEV-SNP report
+    #[command(subcommand)]
+    Attest(crate::commands::attest::AttestCommand),
     /// Replace the secret and all keys, and write the vault again
     Rotate,
     /// Set or change the passphrase, from VEILRAG_NEW_PASSPHRASE or the terminal

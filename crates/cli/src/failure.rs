@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use veilrag::Error;
 use veilrag::parts::vault::{AnchorError, Error as VaultError};
+use veilrag_service::tenant::Error as TenantError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
@@ -27,6 +28,14 @@ pub enum Failure {
     ToldApart,
     #[error("{0} could not be read in full; mend what is listed above, and run this again")]
     Unread(String),
+    #[error(transparent)]
+    AttestationFile(#[from] veilrag_attest::FileError),
+    #[error("the report is not accepted")]
+    NotAttested,
+    #[error(transparent)]
+    Server(#[from] veilrag_server::Problem),
+    #[error(transparent)]
+    Tenant(#[from] TenantError),
     #[error("query {id}: {cause}")]
     InBatch { id: serde_json::Value, cause: Error },
 }
@@ -39,10 +48,24 @@ impl Failure {
 
     pub fn exit_code(&self) -> u8 {
         let error = match self {
-            Self::Library(error) | Self::InBatch { cause: error, .. } => error,
+            Self::Library(error)
+            | Self::InBatch { cause: error, .. }
+            | Self::Tenant(TenantError::Local(error)) => error,
+            Self::Server(problem) | Self::Tenant(TenantError::Service(problem)) => {
+                return match problem.status.as_u16() {
+                    403 | 428 => 3,
+                    409 | 410 | 503 => 5,
+                    _ => 1,
+                };
+            }
+            Self::Tenant(TenantError::Unreachable(_)) => return 5,
             Self::Usage(_) => return 2,
             Self::ToldApart => return 6,
-            Self::Output(_) | Self::KeyNotShown { .. } | Self::Unread(_) => return 1,
+            Self::NotAttested | Self::Tenant(TenantError::Refused(_)) => return 7,
+            Self::Output(_)
+            | Self::KeyNotShown { .. }
+            | Self::Unread(_)
+            | Self::AttestationFile(_) => return 1,
         };
         match error {
             Error::WrongKey

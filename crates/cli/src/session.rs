@@ -98,13 +98,18 @@ impl Session {
         Arc::new(move |done, total| meter.show_reading(done, total))
     }
 
+    pub fn reporter(&self) -> veilrag_service::tenant::Reporter {
+        let meter = self.meter.clone();
+        Arc::new(move |line| meter.say(line))
+    }
+
     pub fn warn(&self, line: &str) {
         self.meter.say(line);
     }
 
     /// The first signal lets the transaction finish and the vault close. A second ends the
     /// process at once, and the next command recovers.
-    fn catch_signals(&self) -> std::io::Result<()> {
+    pub fn catch_signals(&self) -> std::io::Result<()> {
         for signal in [SIGINT, SIGTERM] {
             flag::register_conditional_default(signal, self.options.interrupt.clone())?;
             flag::register(signal, self.options.interrupt.clone())?;

@@ -20,6 +20,8 @@ pub type WriteId = [u8; 16];
 pub enum Label {
     /// Seals the root key.
     Wrap,
+    /// Seals an engine's secret to its confidential VM.
+    Platform,
     /// Names a vault's or an epoch's areas in the store.
     Name,
     /// Parents every key between two rebuilds.
@@ -48,6 +50,8 @@ pub enum Label {
     Perturbation,
     /// Keys the pseudonyms of an anonymised vault.
     Pseudonyms,
+    /// Signs the tokens that a login gives.
+    Login,
 }
 
 impl Secret {
@@ -59,6 +63,11 @@ impl Secret {
     /// The bytes, for sealing or storing the secret itself.
     pub fn expose(&self) -> &[u8; 32] {
         &self.0
+    }
+
+    /// The bytes in hexadecimal, for a user to keep.
+    pub fn reveal(&self) -> zeroize::Zeroizing<String> {
+        hex::encode(self.0).into()
     }
 
     /// The key for `label` in `context`.
@@ -94,6 +103,7 @@ impl Label {
     fn text(self) -> &'static str {
         match self {
             Self::Wrap => "wrap",
+            Self::Platform => "platform",
             Self::Name => "name",
             Self::Epoch => "epoch",
             Self::Manifest => "manifest",
@@ -108,6 +118,7 @@ impl Label {
             Self::Stream => "stream",
             Self::Perturbation => "perturbation",
             Self::Pseudonyms => "pseudonyms",
+            Self::Login => "login",
         }
     }
 }

@@ -21,6 +21,8 @@ pub struct Credentials {
 pub enum Holder {
     /// A user together with an engine.
     Engine,
+    /// A recovery key alone.
+    Recovery,
 }
 
 /// A root key sealed for one holder. It is safe to store in the open.
@@ -59,26 +61,65 @@ impl Credentials {
 
     /// Seals `root` for these credentials and this tenant.
     pub fn wrap(&self, tenant: &str, root: &Secret, entropy: &mut dyn Entropy) -> KeyWrap {
-        let id = Stream::new(&entropy.secret()).write_id();
-        let mut sealed = [0; 32 + TAG_BYTES];
-        self.cipher(tenant, &id).seal(Place(0, 0), root.expose(), &mut sealed);
-        KeyWrap { holder: Holder::Engine, id, sealed }
+        KeyWrap::new(Holder::Engine, self.both().as_flattened(), tenant, root, entropy)
     }
 
     /// The root key, from whichever of `wraps` was made for these credentials.
     pub fn unwrap(&self, tenant: &str, wraps: &[KeyWrap]) -> Result<Secret, WrongKey> {
-        let open = |wrap: &KeyWrap| {
-            let mut sealed = Zeroizing::new(wrap.sealed);
-            let root = self.cipher(tenant, &wrap.id).open(Place(0, 0), &mut *sealed).ok()?;
-            Some(Secret::from_bytes(*root.first_chunk()?))
-        };
-        wraps.iter().filter(|wrap| wrap.holder == Holder::Engine).find_map(open).ok_or(WrongKey)
+        KeyWrap::open_any(wraps, Holder::Engine, self.both().as_flattened(), tenant)
     }
 
-    fn cipher(&self, tenant: &str, id: &WriteId) -> Cipher {
-        let both = Zeroizing::new([*self.user.expose(), *self.engine.expose()]);
-        Cipher::new(&Secret::extract(tenant.as_bytes(), both.as_flattened(), Label::Wrap, &[id]))
+    fn both(&self) -> Zeroizing<[[u8; 32]; 2]> {
+        Zeroizing::new([*self.user.expose(), *self.engine.expose()])
     }
+}
+
+impl KeyWrap {
+    /// Seals `root` for a recovery key, which then lets any engine in.
+    pub fn for_recovery(
+        key: &Secret,
+        tenant: &str,
+        root: &Secret,
+        entropy: &mut dyn Entropy,
+    ) -> Self {
+        Self::new(Holder::Recovery, key.expose(), tenant, root, entropy)
+    }
+
+    /// The root key, from whichever of `wraps` was made for that recovery key.
+    pub fn recover(wraps: &[Self], key: &Secret, tenant: &str) -> Result<Secret, WrongKey> {
+        Self::open_any(wraps, Holder::Recovery, key.expose(), tenant)
+    }
+
+    fn new(
+        holder: Holder,
+        secrets: &[u8],
+        tenant: &str,
+        root: &Secret,
+        entropy: &mut dyn Entropy,
+    ) -> Self {
+        let id = Stream::new(&entropy.secret()).write_id();
+        let mut sealed = [0; 32 + TAG_BYTES];
+        cipher(secrets, tenant, &id).seal(Place(0, 0), root.expose(), &mut sealed);
+        Self { holder, id, sealed }
+    }
+
+    fn open_any(
+        wraps: &[Self],
+        holder: Holder,
+        secrets: &[u8],
+        tenant: &str,
+    ) -> Result<Secret, WrongKey> {
+        let open = |wrap: &Self| {
+            let mut sealed = Zeroizing::new(wrap.sealed);
+            let root = cipher(secrets, tenant, &wrap.id).open(Place(0, 0), &mut *sealed).ok()?;
+            Some(Secret::from_bytes(*root.first_chunk()?))
+        };
+        wraps.iter().filter(|wrap| wrap.holder == holder).find_map(open).ok_or(WrongKey)
+    }
+}
+
+fn cipher(secrets: &[u8], tenant: &str, id: &WriteId) -> Cipher {
+    Cipher::new(&Secret::extract(tenant.as_bytes(), secrets, Label::Wrap, &[id]))
 }
 
 #[cfg(test)]

@@ -3,7 +3,9 @@
 use serde_json::{Value, json};
 
 use crate::text::{chunk_line, entity_line, relation_line};
-use crate::{FoundChunk, Mode, Provenance, Retrieved, SEPARATOR, UNKNOWN_PATH};
+use crate::{
+    FoundChunk, FoundEntity, FoundRelation, Mode, Provenance, Retrieved, SEPARATOR, UNKNOWN_PATH,
+};
 
 impl Retrieved {
     /// The context for an LLM: fenced blocks of entities, relations, passages and files.
@@ -40,23 +42,6 @@ impl Retrieved {
                 "metadata": { "failure_reason": "no_results", "mode": self.mode },
             });
         }
-        let entities = self.entities.iter().map(|entity| {
-            let fields = json!({
-                "entity_name": entity.name,
-                "entity_type": entity.kind,
-                "description": entity.description,
-            });
-            entity.provenance.added_to(fields)
-        });
-        let relationships = self.relations.iter().map(|relation| {
-            relation.provenance.added_to(json!({
-                "src_id": relation.source,
-                "tgt_id": relation.target,
-                "description": relation.description,
-                "keywords": relation.keywords,
-                "weight": relation.weight,
-            }))
-        });
         let chunks = self.chunks.iter().map(|chunk| {
             json!({
                 "reference_id": reference(chunk),
@@ -72,8 +57,8 @@ impl Retrieved {
             "status": "success",
             "message": "The query found results.",
             "data": {
-                "entities": Value::from_iter(entities),
-                "relationships": Value::from_iter(relationships),
+                "entities": Value::from_iter(self.entities.iter().map(FoundEntity::data)),
+                "relationships": Value::from_iter(self.relations.iter().map(FoundRelation::data)),
                 "chunks": Value::from_iter(chunks),
                 "references": Value::from_iter(references),
             },
@@ -100,6 +85,30 @@ impl Retrieved {
             "merged_chunks_count": self.counts.chunks_found,
             "final_chunks_count": self.chunks.len(),
         })
+    }
+}
+
+impl FoundEntity {
+    /// Its fields, as LightRAG names them.
+    pub fn data(&self) -> Value {
+        self.provenance.added_to(json!({
+            "entity_name": self.name,
+            "entity_type": self.kind,
+            "description": self.description,
+        }))
+    }
+}
+
+impl FoundRelation {
+    /// Its fields, as LightRAG names them.
+    pub fn data(&self) -> Value {
+        self.provenance.added_to(json!({
+            "src_id": self.source,
+            "tgt_id": self.target,
+            "description": self.description,
+            "keywords": self.keywords,
+            "weight": self.weight,
+        }))
     }
 }
 

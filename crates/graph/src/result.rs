@@ -101,7 +101,14 @@ impl Retrieved {
     }
 
     /// Adds a fetched entity or relation.
-    fn push(&mut self, text: RecordText, provenance: Provenance, extracted: u32) {
+    pub fn push(&mut self, text: RecordText, sources: &Sources, source: &impl Source) {
+        let names = || sources.chunks.iter().map(|&chunk| source.name(chunk));
+        let paths = names().map(|name| name.path).filter(|path| !path.is_empty());
+        let provenance = Provenance {
+            chunks: names().map(|name| name.id.to_owned()).collect(),
+            paths: distinct(paths).take(LISTED_PATHS).collect(),
+            created_at: text.created_at,
+        };
         let RecordText { subject, label, description, imported_weight, .. } = text;
         match subject {
             Subject::Entity(name) => {
@@ -112,7 +119,7 @@ impl Retrieved {
                 target,
                 keywords: label,
                 description,
-                weight: imported_weight + f64::from(extracted),
+                weight: imported_weight + f64::from(sources.extracted),
                 provenance,
             }),
         }
@@ -158,14 +165,7 @@ impl Selection {
         let records = entities.chain(relations).zip(texts.records).zip(sources);
         for (((table, row, budget), mut text), sources) in records {
             if source.cost(table, row).alone() <= budget || text.cut_to(budget) {
-                let names = || sources.chunks.iter().map(|&chunk| source.name(chunk));
-                let paths = names().map(|name| name.path).filter(|path| !path.is_empty());
-                let provenance = Provenance {
-                    chunks: names().map(|name| name.id.to_owned()).collect(),
-                    paths: distinct(paths).take(LISTED_PATHS).collect(),
-                    created_at: text.created_at,
-                };
-                result.push(text, provenance, sources.extracted);
+                result.push(text, &sources, source);
             }
         }
         for (&row, mut text) in rows.chunks.iter().zip(texts.chunks) {

@@ -29,7 +29,7 @@ pub use extract::{
     Extraction, Window, assemble, check_documents, cut, extract, summary_from_reply, summary_prompt,
 };
 pub use folding::fold;
-pub use import::{Dangling, ImportKind, Imported, import};
+pub use import::{Dangling, ImportKind, Imported, import, import_rows};
 pub use keywords::{Keywords, keywords};
 pub use naming::sentences_naming;
 pub use queries::{BatchQuery, read_queries};

@@ -34,7 +34,7 @@ pub use embedder::{Embedder, EmbedderId};
 pub use error::Error;
 pub use local::{LocalEmbedder, ModelSource};
 pub use product::Precision;
-pub use remote::{Api, Endpoint, Llm, Prompt, RemoteEmbedder, RemoteLlm};
+pub use remote::{Api, Endpoint, Llm, Message, Prompt, RemoteEmbedder, RemoteLlm};
 pub use tagger::{
     AFTER_CHINESE_NAMES, CHINESE_SURNAMES, LocalTagger, NameKind, Tag, Tagger, is_wrapped,
 };

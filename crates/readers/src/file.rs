@@ -35,9 +35,43 @@ pub(crate) fn read(found: &Found, options: &ReadOptions) -> Result<Contents, Ref
     let Found { path, kind, .. } = found;
     let limit = if kind.needs_confining() { MAX_FILE_BYTES } else { MAX_DOCUMENT_BYTES };
     let bytes = text::read_bytes(path, limit)?;
-    let file = path.canonicalize()?;
-    if *kind == Kind::Json
-        && let Some(contents) = rows::from_json(&text::decode(&bytes), path, &file)?
+    parse(*kind, &bytes, path, path.canonicalize()?, options)
+}
+
+/// The documents in the `bytes` of a file that is held in memory and called `name`. Nothing is
+/// written anywhere. Also returns what could not be read of it, if some could.
+pub fn read_upload(
+    name: &str,
+    bytes: &[u8],
+    options: &ReadOptions,
+) -> Result<(Vec<SourceDocument>, Vec<String>), String> {
+    let (path, file) = (Path::new(name), PathBuf::from(format!("upload:{name}")));
+    let read = || match Kind::of(path)? {
+        Kind::JsonLines => {
+            let text = Box::new(std::io::Cursor::new(text::decode(bytes)));
+            match rows::Rows::new(text, path, file.clone())? {
+                Some(mut rows) => rows.read(usize::MAX),
+                None => parse(Kind::Json, bytes, path, file, options),
+            }
+        }
+        kind => parse(kind, bytes, path, file, options),
+    };
+    let Contents { documents, failed, .. } = read().map_err(|refusal| refusal.to_string())?;
+    if documents.is_empty() {
+        return Err(failed.into_iter().next().unwrap_or_else(|| Refusal::Empty.to_string()));
+    }
+    Ok((documents.into_iter().map(|(it, _)| SourceDocument { file: None, ..it }).collect(), failed))
+}
+
+fn parse(
+    kind: Kind,
+    bytes: &[u8],
+    path: &Path,
+    file: PathBuf,
+    options: &ReadOptions,
+) -> Result<Contents, Refusal> {
+    if kind == Kind::Json
+        && let Some(contents) = rows::from_json(&text::decode(bytes), path, &file)?
     {
         return Ok(contents);
     }
@@ -45,9 +79,9 @@ pub(crate) fn read(found: &Found, options: &ReadOptions) -> Result<Contents, Ref
     let is_confined =
         kind.needs_confining() && !matches!(options.parsers, Parsers::UnconfinedInThisProcess);
     let Draft { title, text, is_plain, skipped, failed, .. } = if is_confined {
-        child::parse(*kind, &bytes, passwords, options)?
+        child::parse(kind, bytes, passwords, options)?
     } else {
-        formats::parse(*kind, &bytes, &passwords)?
+        formats::parse(kind, bytes, &passwords)?
     };
     let document = SourceDocument {
         id: derived_id(&file, &[]),

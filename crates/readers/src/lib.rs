@@ -26,6 +26,8 @@ mod table;
 mod walk;
 
 pub use child::serve_if_parser;
+pub use file::read_upload;
+pub use kind::extensions;
 pub use options::{Parsers, ProgressListener, ReadOptions};
 pub use reading::{Outcome, Reading, Remark, read_documents};
 pub use rewrite::{TextRow, read_rows};

@@ -33,7 +33,15 @@ pub(crate) struct Rows {
 impl Rows {
     /// `None` if the file starts as an array of objects or as indented JSON, and so has no rows.
     pub fn open(path: &Path) -> Result<Option<Self>, Refusal> {
-        let mut reader = Box::new(text::open(path)?);
+        Self::new(Box::new(text::open(path)?), path, path.canonicalize()?)
+    }
+
+    /// As [`Rows::open`], from UTF-8.
+    pub fn new(
+        mut reader: Box<dyn BufRead + Send>,
+        path: &Path,
+        file: PathBuf,
+    ) -> Result<Option<Self>, Refusal> {
         let start = text::decode(reader.fill_buf()?);
         if text::is_binary(&start) {
             return Err(Refusal::Binary);
@@ -45,7 +53,7 @@ impl Rows {
         Ok(Some(Self {
             reader,
             path: path.to_owned(),
-            file: path.canonicalize()?,
+            file,
             line: 0,
             blank_lines: 0,
             bad_lines: 0,

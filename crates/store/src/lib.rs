@@ -23,7 +23,9 @@ pub use directory::DirectoryStore;
 pub use memory::MemoryStore;
 pub use observed::{Access, Observed, Operation, Request};
 #[cfg(feature = "remote")]
-pub use remote::{BadLocation, ConnectOptions, Location, RetryListener, TOKEN_VARIABLE, Token};
+pub use remote::{
+    BadLocation, ConnectOptions, Location, Register, RetryListener, TOKEN_VARIABLE, Token,
+};
 pub use request::{Area, Gather, Put, Slot, xor_into};
 
 /// Storage for ciphertext. Each call stands alone, so any call can be made again.

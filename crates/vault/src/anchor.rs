@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub use file::FileAnchor;
 use serde::{Deserialize, Serialize};
 use veilrag_crypto::{FORMAT_VERSION, Secret, WriteId};
+use zeroize::Zeroizing;
 
 /// A compare-and-swap register. Its calls may cross a network, and may fail.
 pub trait Anchor: Send + Sync {
@@ -66,6 +67,26 @@ impl From<io::Error> for AnchorError {
 }
 
 impl AnchorState {
+    /// Its bytes at rest, which start with the format's version.
+    pub fn encode(&self) -> Zeroizing<Vec<u8>> {
+        postcard::to_extend(&(FORMAT_VERSION, self), Vec::with_capacity(256))
+            .expect("it has no maps")
+            .into()
+    }
+
+    /// Reads what [`AnchorState::encode`] gave, whatever follows it.
+    pub fn decode(bytes: &[u8]) -> Result<Self, AnchorError> {
+        match postcard::take_from_bytes::<u32>(bytes).map_err(|_| AnchorError::Lost)? {
+            (FORMAT_VERSION, state) => postcard::from_bytes(state).or(Err(AnchorError::Lost)),
+            (version, _) => Err(AnchorError::NewerFormat(version)),
+        }
+    }
+
+    /// How many swaps came before this one.
+    pub fn sequence(&self) -> u64 {
+        self.sequence
+    }
+
     /// A public number that changes with each rebuild.
     pub fn epoch(&self) -> u64 {
         crate::epoch::fingerprint(&self.state_key)

@@ -116,3 +116,28 @@ impl Pacer {
         }
     }
 }
+
+/// The moments at which transactions may begin, when they are to leave at a constant rate.
+pub(crate) struct Cadence {
+    clock: Arc<dyn Clock>,
+    period: Duration,
+    next_beat: Duration,
+}
+
+impl Cadence {
+    pub(crate) fn new(clock: Arc<dyn Clock>, period: Duration) -> Self {
+        Self { next_beat: clock.now() + period, clock, period }
+    }
+
+    pub(crate) fn time_to_beat(&self) -> Duration {
+        self.next_beat.saturating_sub(self.clock.now())
+    }
+
+    /// Waits for the next beat. One that is more than a tenth of the period past is given up.
+    pub(crate) fn take_beat(&mut self) {
+        let lateness = self.clock.now().saturating_sub(self.next_beat + self.period / 10);
+        self.next_beat += self.period * lateness.as_nanos().div_ceil(self.period.as_nanos()) as u32;
+        self.clock.wait_until(self.next_beat);
+        self.next_beat += self.period;
+    }
+}

@@ -4,6 +4,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use veilrag_crypto::Secret;
 use veilrag_oblivious::BlockId;
@@ -12,6 +13,7 @@ use veilrag_store::Store;
 use crate::engine::{Engine, Underway};
 use crate::epoch::Epoch;
 use crate::journal::{ChangePart, State};
+use crate::pace::Cadence;
 use crate::shape::CHANGE_BYTES;
 use crate::{AnchorError, Blueprint, Environment, Error, Feed, Progress, Resident, Shape, rebuild};
 
@@ -20,6 +22,7 @@ pub struct Vault {
     phase: Phase,
     shape: Shape,
     store: Arc<dyn Store>,
+    cadence: Option<Cadence>,
 }
 
 enum Phase {
@@ -107,8 +110,25 @@ impl Vault {
     }
 
     /// Where the ciphertext lies.
-    pub fn store(&self) -> &dyn Store {
-        &*self.store
+    pub fn store(&self) -> &Arc<dyn Store> {
+        &self.store
+    }
+
+    /// From now on transactions begin only at multiples of `period`, one at each, and never
+    /// before the last has committed. The caller fills the beats that it has no work for.
+    pub fn keep_cadence(&mut self, period: Duration) -> Result<(), Error> {
+        self.cadence = Some(Cadence::new(self.idle_engine()?.environment.clock.clone(), period));
+        Ok(())
+    }
+
+    /// How long it is until the cadence next lets a transaction begin.
+    pub fn time_to_beat(&self) -> Duration {
+        self.cadence.as_ref().map_or(Duration::ZERO, Cadence::time_to_beat)
+    }
+
+    /// The most transactions that can be made as one. A cadence would show their count.
+    pub fn widest(&self) -> u32 {
+        if self.cadence.is_some() { 1 } else { self.shape.widest() }
     }
 
     /// Starts a transaction, once the last one has evicted.
@@ -116,16 +136,25 @@ impl Vault {
         self.begin_shared(1)
     }
 
-    /// Starts up to [`Shape::widest`] transactions as one. Each round reads `width` times as many
+    /// Starts up to [`Vault::widest`] transactions as one. Each round reads `width` times as many
     /// blocks, so the store learns the width, as it would have learnt their count.
     pub fn begin_shared(&mut self, width: u32) -> Result<Transaction<'_>, Error> {
-        if !(1..=self.shape.widest()).contains(&width) {
+        if !(1..=self.widest()).contains(&width) {
             return Err(Error::PastShape);
         }
         self.await_turn()?;
+        if self.cadence.is_some() {
+            self.committed_engine()?;
+        }
+        self.cadence.iter_mut().for_each(Cadence::take_beat);
         let mut engine = self.take_engine()?;
         let work = engine.begin(width)?;
         Ok(Transaction { vault: self, running: Some((engine, work)) })
+    }
+
+    /// Whether the last transaction has evicted.
+    pub fn is_idle(&self) -> bool {
+        !matches!(&self.phase, Phase::Settling(thread) if !thread.is_finished())
     }
 
     /// Waits until a transaction could begin at once.
@@ -143,7 +172,8 @@ impl Vault {
 
     /// Fails if another engine has taken the vault over. The store sees nothing of this.
     pub fn check_current(&mut self) -> Result<(), Error> {
-        self.committed_engine()?.check_anchor()
+        // With a cadence the last beat has checked, and a wait here could hold up the next.
+        if self.cadence.is_some() { Ok(()) } else { self.committed_engine()?.check_anchor() }
     }
 
     /// Waits for the last transaction to commit, and reports any failure of it.
@@ -254,7 +284,9 @@ impl Vault {
         let outcome = rebuild::rebuild(&mut engine, destination, root, blueprint, progress);
         // After a failure the last commit still stands, unless the anchor's state is in doubt.
         if !matches!(outcome, Err(Error::Anchor(_))) {
+            let cadence = self.cadence.take();
             *self = Self::around(*engine);
+            self.cadence = cadence;
         }
         outcome
     }
@@ -279,7 +311,7 @@ impl Vault {
 
     fn around(engine: Engine) -> Self {
         let (shape, store) = (engine.epoch.shape.clone(), engine.environment.store.clone());
-        Self { shape, store, phase: Phase::Idle(Box::new(engine)) }
+        Self { shape, store, phase: Phase::Idle(Box::new(engine)), cadence: None }
     }
 
     fn mark_clean(&mut self) -> Result<(), Error> {

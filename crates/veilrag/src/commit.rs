@@ -43,6 +43,9 @@ impl Vault {
             annexes,
             anonymity,
         } = prepared;
+        if !removed.is_empty() {
+            self.known_names.clear();
+        }
         let has_new_settings = settings != self.catalog.settings;
         // The first rows call for a rebuild too, which centres the codes on them.
         let must_rebuild = shredding
@@ -90,10 +93,10 @@ impl Vault {
             let encoded = encode(&change);
             vault.catalog.apply([change]);
             let shape = vault.blocks.shape();
-            let is_covered = vault.catalog.shape(0, Some(shape), vault.blocks.store()) == *shape;
-            if is_covered && vault.blocks.has_room_for(encoded.len())? {
+            let is_covered = vault.catalog.shape(0, Some(&shape), &*vault.blocks.store()) == shape;
+            if is_covered && vault.blocks.lock().has_room_for(encoded.len())? {
                 let progress = vault.options.progress("writing");
-                Ok(vault.blocks.update(&contents.writes(), &encoded, &progress)?)
+                Ok(vault.blocks.lock().update(&contents.writes(), &encoded, &progress)?)
             } else {
                 vault.rebuild(contents, false)
             }
@@ -156,7 +159,7 @@ impl Vault {
             }
             change.rows.push(RowChange { row, stored, code: None, detail });
         }
-        let mut trees = spaces.iter().zip(&self.blocks.shape().trees);
+        let mut trees = spaces.iter().zip(self.blocks.shape().trees);
         Ok((contents, trees.all(|(space, tree)| space.end() <= tree.blocks as usize)))
     }
 }

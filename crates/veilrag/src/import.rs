@@ -56,7 +56,7 @@ impl Vault {
         imported: Imported,
         metadata: &Metadata,
     ) -> Result<ImportReport, Error> {
-        let Imported { mut corpus, kind, dimension, dangling } = imported;
+        let Imported { mut corpus, kind, dimension, dangling, model: named } = imported;
         if self.catalog.anonymity.is_some() {
             let fault = "this vault is anonymised, and an import cannot be; ingest its documents";
             return Err(Error::BadRequest(fault.to_owned()));
@@ -70,7 +70,9 @@ impl Vault {
             _ => ImportedVectors::EmbeddedAgain,
         };
         let embedding = match (vectors, dimension) {
-            (ImportedVectors::Foreign, Some(dimension)) => Embedding::Foreign { dimension },
+            (ImportedVectors::Foreign, Some(dimension)) => {
+                Embedding::Foreign { dimension, model: named.clone() }
+            }
             _ => Embedding::Model(model),
         };
         let is_foreign_again = vectors == ImportedVectors::Foreign
@@ -94,7 +96,7 @@ impl Vault {
         let documents = put_documents(&mut edit, &corpus, metadata)?;
         let is_known =
             |&row: &u32| matches!(edit.catalog().documents.get(row as usize), Some(Some(_)));
-        if !is_foreign_again {
+        if !is_foreign_again || named.is_some() {
             edit.add(corpus, &documents)?;
         } else if !documents.iter().all(is_known) {
             return Err(unknown_model(EARLIER_BUNDLE));
@@ -109,7 +111,9 @@ impl Vault {
         match (&self.catalog.embedding, offered) {
             (_, offered) if self.catalog.is_empty() => Ok(offered),
             (Embedding::Model(own), Embedding::Foreign { .. }) => Err(unknown_model(&own.name)),
-            (_, Embedding::Foreign { .. }) => Err(unknown_model(EARLIER_BUNDLE)),
+            (Embedding::Foreign { model, .. }, Embedding::Foreign { .. }) => {
+                Err(unknown_model(model.as_deref().unwrap_or(EARLIER_BUNDLE)))
+            }
             (own, _) => self.embedder.matching(own).map(|_| own.clone()),
         }
     }
@@ -177,9 +181,11 @@ fn put_documents(
     metadata: &Metadata,
 ) -> Result<Vec<DocumentId>, Error> {
     let catalog = edit.catalog();
-    let mut digests = vec![Digest::default(); corpus.documents.len()];
+    let mut digests = vec![(Digest::default(), 0); corpus.documents.len()];
     for chunk in &corpus.chunks {
-        if let Some(digest) = chunk.document.map(|index| &mut digests[index as usize]) {
+        if let Some((digest, characters)) = chunk.document.map(|index| &mut digests[index as usize])
+        {
+            *characters += chunk.text.chars().count();
             *digest = catalog.digest(&encode(&(*digest, &chunk.id, &chunk.text)));
         }
     }
@@ -187,14 +193,14 @@ fn put_documents(
         catalog.live_documents().map(|(row, known)| (&known.id, row)).collect();
     let sources = metadata.source_rows(catalog)?;
     let mut rows = Vec::new();
-    for (document, digest) in corpus.documents.iter().zip(digests) {
+    for (document, (digest, characters)) in corpus.documents.iter().zip(digests) {
         let row = known.get(&document.id).copied();
         let old = row.map(|row| catalog.document(row));
         if old.is_some_and(|old| old.digest != digest) {
             let mend = "its text differs, so erase it first or import into another vault";
             return Err(Error::Conflict { kind: "the document", name: document.id.clone(), mend });
         }
-        let new = DocumentRow::new(&document.id, digest);
+        let new = DocumentRow::new(&document.id, digest, characters);
         rows.push((row, metadata.describe(new, old, &sources)));
     }
     Ok(rows.into_iter().map(|(row, document)| edit.put_document(row, document)).collect())

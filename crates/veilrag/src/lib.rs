@@ -27,6 +27,7 @@ mod anonymity;
 pub mod audit;
 mod backup;
 mod blocks;
+mod browse;
 mod catalog;
 mod commit;
 mod edit;
@@ -39,6 +40,7 @@ mod import;
 mod ingest;
 mod migrate;
 mod options;
+mod paced;
 mod rebuild;
 mod records;
 mod search;
@@ -50,10 +52,12 @@ mod vault;
 
 pub use anonymity::{Miss, Scrubber};
 pub use backup::{BackupRecord, RecoveryKey};
+pub use browse::Neighbourhood;
 pub use erase::{Erasure, Receipt, Records};
 pub use error::Error;
 pub use import::{ImportReport, ImportedVectors, read_import};
 pub use ingest::{IngestReport, Metadata, Unfinished};
+pub use jiff::Timestamp;
 pub use jiff::civil::Date;
 pub use migrate::Migration;
 pub use options::{Event, EventListener, Model, Names, Options, StoreWrapper};
@@ -69,7 +73,7 @@ pub use veilrag_graph::{
 pub use veilrag_ingest::{
     BatchQuery, Dangling, Format, Imported, Inventory, Keywords, SourceDocument, read_queries,
 };
-pub use veilrag_models::{Embedder, EmbedderId, Endpoint, Llm, RemoteLlm, Tagger};
+pub use veilrag_models::{Embedder, EmbedderId, Endpoint, Llm, Message, RemoteLlm, Tagger};
 #[cfg(feature = "readers")]
 pub use veilrag_readers as readers;
 pub use veilrag_store::{ConnectOptions, Location, Token};
@@ -77,6 +81,7 @@ pub use zeroize::Zeroizing;
 
 /// The parts under a [`Vault`], for callers that bring their own store, anchor, keys or corpus.
 pub mod parts {
+    pub use crate::home::{read_json, write_json};
     pub use {veilrag_crypto as crypto, veilrag_graph as graph, veilrag_ingest as ingest};
     pub use {veilrag_models as models, veilrag_store as store, veilrag_vault as vault};
 }

@@ -58,7 +58,7 @@ impl Vault {
     pub fn clear(&mut self, store: &str, connect: &ConnectOptions) -> Result<(), Error> {
         self.check_usable()?;
         let (options, blocks) =
-            (Options { connect: connect.clone(), ..self.options.clone() }, &mut self.blocks);
-        home(&mut self.home)?.clear(store, &options, |store| Ok(blocks.clear_from(store)?))
+            (Options { connect: connect.clone(), ..self.options.clone() }, &self.blocks);
+        home(&mut self.home)?.clear(store, &options, |store| Ok(blocks.lock().clear_from(store)?))
     }
 }

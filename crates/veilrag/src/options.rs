@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use veilrag_models::{Embedder, Endpoint, Llm, Tagger};
 use veilrag_store::{ConnectOptions, Store};
@@ -27,6 +28,9 @@ pub struct Options {
     /// Queries that will follow. They are embedded before the vault opens, so that the store
     /// cannot tell a question's length from the wait before its first round.
     pub upcoming: Vec<Query>,
+    /// Makes a transaction at this interval for as long as the vault is open, real or dummy, so
+    /// that the store cannot tell when it is used. It also bounds the rate of queries.
+    pub pace: Option<Duration>,
     /// The passphrase, if the vault has one or is to be made with one.
     pub passphrase: Option<Zeroizing<String>>,
     /// The token, the trusted certificates and the time-outs for a store on another machine.

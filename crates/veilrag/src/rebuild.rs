@@ -48,8 +48,8 @@ impl Vault {
     ) -> Result<bool, Error> {
         let resident = Resident { base: encode(&self.catalog), changes: Vec::new() };
         let floor = (!fit_anew).then(|| self.blocks.shape());
-        let store = destination.as_deref().unwrap_or(self.blocks.store());
-        let shape = self.catalog.shape(resident.base.len(), floor, store);
+        let store = destination.clone().unwrap_or_else(|| self.blocks.store());
+        let shape = self.catalog.shape(resident.base.len(), floor.as_ref(), &*store);
         let edit = |tree: usize, block: BlockId, old: &mut [u8]| {
             if let Some(Some(new)) = overlays[tree].get(block as usize) {
                 old.fill(0);
@@ -60,7 +60,7 @@ impl Vault {
             }
         };
         let blueprint = Blueprint { shape: &shape, resident: &resident, edit: &edit };
-        Ok(self.blocks.rebuild(
+        Ok(self.blocks.lock().rebuild(
             destination,
             &self.root,
             &blueprint,
@@ -127,7 +127,7 @@ impl Vault {
                     visit(table, row, bytes);
                 }
             };
-            self.blocks.sweep(VECTORS, &mut sink, &self.options.progress("indexing"))?;
+            self.blocks.lock().sweep(VECTORS, &mut sink, &self.options.progress("indexing"))?;
         }
         Ok(())
     }

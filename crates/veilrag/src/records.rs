@@ -56,6 +56,13 @@ impl Vault {
         edit.commit().map(drop)
     }
 
+    /// Deletes every entity and relation. Chunks stay.
+    pub fn delete_graph(&mut self) -> Result<(), Error> {
+        let mut edit = self.edit()?;
+        edit.delete_all()?;
+        edit.commit().map(drop)
+    }
+
     /// Merges the entities `names`, with their relations, into `target`. If that is a new name,
     /// merging one entity renames it. An erasure does not undo a merge: `target` keeps its name
     /// while any merged entity has a source left.

@@ -54,6 +54,8 @@ pub enum Embedding {
     Foreign {
         /// The length of each vector.
         dimension: usize,
+        /// What its maker called it. Only imports that give the same name can add to the vault.
+        model: Option<String>,
     },
 }
 
@@ -64,7 +66,8 @@ impl Default for Settings {
 }
 
 impl Settings {
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    /// Whether a vault can have them.
+    pub fn check(&self) -> Result<(), Error> {
         let limits = self.limits.named().into_iter().zip(Limits::HIGHEST.named());
         let mut all = limits.chain([(("capacity", self.capacity), ("", MAX_BLOCKS))]);
         match all.find(|&((_, asked), (_, most))| !(1..=most).contains(&asked)) {
@@ -94,7 +97,7 @@ impl Embedding {
     pub fn dimension(&self) -> usize {
         match self {
             Self::Model(id) => id.dimension,
-            Self::Foreign { dimension } => *dimension,
+            Self::Foreign { dimension, .. } => *dimension,
         }
     }
 }

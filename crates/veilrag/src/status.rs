@@ -1,5 +1,6 @@
 //! What a vault holds. All of this is resident, so the store sees no request for it.
 
+use jiff::Timestamp;
 use serde::Serialize;
 use veilrag_crypto::FORMAT_VERSION;
 use veilrag_graph::Table;
@@ -54,6 +55,12 @@ pub struct DocumentInfo {
     pub path: String,
     /// How many chunks it has. It has none while an LLM has not finished it.
     pub chunks: usize,
+    /// The length of its text.
+    pub characters: u32,
+    /// When the vault first had it.
+    pub created_at: Timestamp,
+    /// When it got its present text.
+    pub updated_at: Timestamp,
     /// Its labels.
     pub labels: Vec<String>,
     /// Its date.
@@ -77,7 +84,7 @@ impl Vault {
             settings: catalog.settings,
             anonymized: catalog.anonymity.is_some(),
             embedding: catalog.embedding.clone(),
-            shape: self.blocks.shape().clone(),
+            shape: self.blocks.shape(),
             store: self.home.as_ref().map(|home| home.location().to_string()),
             store_bytes: self.blocks.shape().stored_bytes(),
             leftovers: self.home.as_ref().map_or(Vec::new(), |home| home.leftovers().to_vec()),
@@ -85,6 +92,15 @@ impl Vault {
             format: FORMAT_VERSION,
             scheme: veilrag_vault::scheme().to_string(),
         })
+    }
+
+    /// An estimate of the memory that it takes between updates, without the models.
+    pub fn memory_bytes(&self) -> u64 {
+        /// The buffers of an eviction and a commit, at the default limits.
+        const WORKING_BYTES: u64 = 20 << 20;
+        let shape = self.blocks.shape();
+        let levels = shape.trees.iter().map(|tree| tree.levels).min().unwrap_or(0);
+        WORKING_BYTES + shape.resident_bytes + (shape.bytes() >> levels.saturating_sub(1))
     }
 
     /// What the vault is set up for.
@@ -106,6 +122,9 @@ impl Vault {
             id: document.id.clone(),
             path: files[row as usize].0.to_owned(),
             chunks: files[row as usize].1,
+            characters: document.characters,
+            created_at: Timestamp::from_second(document.stored_at[0]).unwrap_or_default(),
+            updated_at: Timestamp::from_second(document.stored_at[1]).unwrap_or_default(),
             labels: document.labels.clone(),
             date: document.date,
             sources: document

@@ -14,7 +14,7 @@ impl Vault {
     pub fn verify(&mut self) -> Result<u64, Error> {
         let mut blocks = 0;
         for tree in [VECTORS, TEXT] {
-            self.blocks.sweep(
+            self.blocks.lock().sweep(
                 tree,
                 &mut |_, _| blocks += 1,
                 &self.options.progress("verifying"),

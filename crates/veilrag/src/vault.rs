@@ -4,14 +4,16 @@ use std::path::Path;
 use std::sync::Once;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use veilrag_crypto::Label;
 use veilrag_crypto::{Entropy, Secret, Stream};
 use veilrag_vault::{Blueprint, Environment, Feed, Resident, Shape, Statistics};
 
 use crate::blocks::encode;
-use crate::catalog::Catalog;
+use crate::catalog::{Catalog, Digest};
 use crate::embedder::LazyEmbedder;
 use crate::home::Home;
+use crate::paced::Paced;
 use crate::search::Foreseen;
 use crate::tagger::LazyTagger;
 use crate::{Embedding, Error, Event, Options, Settings};
@@ -26,12 +28,14 @@ const WORDING_TIME: Duration = Duration::from_millis(400);
 /// reports how that went. An update that fails is kept whole or not at all, and if it failed while
 /// writing, the vault must be opened again.
 pub struct Vault {
-    pub(crate) blocks: veilrag_vault::Vault,
+    pub(crate) blocks: Paced,
     pub(crate) catalog: Catalog,
     pub(crate) root: Secret,
     pub(crate) embedder: LazyEmbedder,
     pub(crate) tagger: LazyTagger,
     pub(crate) foreseen: Foreseen,
+    /// The entities' names that browsing has fetched since the last removal.
+    pub(crate) known_names: FxHashMap<Digest, String>,
     pub(crate) options: Options,
     pub(crate) entropy: Stream,
     /// Keys this session's nudges of query vectors.
@@ -117,7 +121,7 @@ impl Vault {
         })?;
         let opened_at = clock.now();
         let mut vault =
-            Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options) };
+            Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options)? };
         let upcoming = &vault.options.upcoming;
         if !upcoming.is_empty() && (!is_local || vault.catalog.anonymity.is_some()) {
             let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));
@@ -130,9 +134,15 @@ impl Vault {
         Ok(vault)
     }
 
+    /// Whether a failure has left this handle unable to do more, so that the vault must be opened
+    /// again.
+    pub fn is_spent(&self) -> bool {
+        self.spent || self.blocks.lock().await_turn().is_err()
+    }
+
     /// Waits for the last query's eviction and commit, and reports any failure of them.
     pub fn settle(&mut self) -> Result<Statistics, Error> {
-        Ok(self.blocks.settle()?)
+        Ok(self.blocks.lock().settle()?)
     }
 
     /// Waits for the last commit, and marks the vault as cleanly closed.
@@ -148,7 +158,7 @@ impl Vault {
     ) -> Result<Self, Error> {
         let (seed, embedder) = (environment.entropy.secret(), LazyEmbedder::new(&options));
         let (blocks, resident) = veilrag_vault::Vault::open_to_rebuild(environment, &root)?;
-        Ok(Self::assemble(blocks, &resident, root, &seed, embedder, options))
+        Self::assemble(blocks, &resident, root, &seed, embedder, options)
     }
 
     pub(crate) fn write_first(
@@ -167,7 +177,7 @@ impl Vault {
             feed,
             &options.progress("writing"),
         )?;
-        Ok(Self::assemble(blocks, resident, root, &seed, embedder, options))
+        Self::assemble(blocks, resident, root, &seed, embedder, options)
     }
 
     pub(crate) fn check_usable(&self) -> Result<(), Error> {
@@ -181,13 +191,14 @@ impl Vault {
         seed: &Secret,
         embedder: LazyEmbedder,
         options: Options,
-    ) -> Self {
+    ) -> Result<Self, Error> {
         let mut entropy = Stream::new(seed);
         let session_key =
             root.derive(Label::Perturbation, &[]).authenticate(entropy.secret().expose());
         let catalog = Catalog::decode(resident);
-        Self {
-            blocks,
+        Ok(Self {
+            blocks: Paced::new(blocks, options.pace.filter(|period| !period.is_zero()))?,
+            known_names: FxHashMap::default(),
             catalog,
             root,
             embedder,
@@ -198,6 +209,6 @@ impl Vault {
             foreseen: Foreseen::default(),
             spent: false,
             home: None,
-        }
+        })
     }
 }

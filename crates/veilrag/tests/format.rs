@@ -76,21 +76,18 @@ fn check(mut vault: Vault) {
 
     let status = vault.status().unwrap();
     assert_eq!((status.settings, status.backups.len()), (SETTINGS, 1));
-    let plain = |id: &str, path: &str| DocumentInfo {
-        id: id.to_owned(),
-        path: path.to_owned(),
-        chunks: 1,
-        labels: Vec::new(),
-        date: None,
-        sources: Vec::new(),
+    let documents = vault.documents().unwrap();
+    let line = |DocumentInfo { id, path, chunks, characters, labels, date, sources, .. }: &_| {
+        format!("{id} {path} {chunks} {characters} {labels:?} {date:?} {sources:?}")
     };
-    let documents = [
-        plain("east", "east.txt"),
-        DocumentInfo { labels: vec!["boats".into()], date: Some(DATE), ..plain("log", "log.txt") },
-        DocumentInfo { sources: vec!["log".into()], ..plain("memo", "note:memo") },
-        plain("west", "west.txt"),
+    let lines = [
+        "east east.txt 1 33 [] None []",
+        r#"log log.txt 1 49 ["boats"] Some(2025-03-04) []"#,
+        r#"memo note:memo 1 19 [] None ["log"]"#,
+        "west west.txt 1 23 [] None []",
     ];
-    assert_eq!(vault.documents().unwrap(), documents);
+    assert_eq!(Vec::from_iter(documents.iter().map(line)), lines);
+    assert!(documents.iter().all(|it| it.created_at.as_second() > 1_700_000_000));
 
     // These need the stored codes, which the contents do not show.
     let found = vault.query(&Query { mode: Mode::Naive, ..Query::new(LOG) }).unwrap().found;

@@ -23,6 +23,14 @@ impl Llm for Puppet {
         "puppet"
     }
 
+    fn converse(
+        &self,
+        _: &[veilrag::Message],
+        _: &mut dyn FnMut(&str) -> bool,
+    ) -> Result<(), ModelError> {
+        unreachable!("a vault asks for no answers")
+    }
+
     fn ask(&self, Prompt { data, .. }: &Prompt) -> Result<Value, ModelError> {
         self.asked.lock().unwrap().push(data.clone());
         if let Some(statements) = data["statements"].as_array() {

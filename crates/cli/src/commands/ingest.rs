@@ -9,7 +9,7 @@ use veilrag::{Erasure, Error, IngestReport, Metadata, Rules, SourceDocument, Vau
 
 use super::contents::itemise;
 use super::{anonymity, count, describe};
-use crate::arguments::FileArguments;
+use crate::arguments::{FileArguments, ParserArguments};
 use crate::failure::Failure;
 use crate::meter::printable;
 use crate::secrets;
@@ -110,16 +110,18 @@ pub fn preview(
 }
 
 fn start(session: &Session, files: &FileArguments) -> Result<Reading, Failure> {
-    let FileArguments { paths, parsers } = files;
-    let options = ReadOptions {
+    Ok(Reading::new(&files.paths, read_options(session, &files.parsers)?))
+}
+
+pub fn read_options(session: &Session, parsers: &ParserArguments) -> Result<ReadOptions, Failure> {
+    Ok(ReadOptions {
         passwords: secrets::document_passwords(parsers.password_file.as_deref())?,
         parser_time: Duration::from_secs(parsers.parser_time.into()),
         parser_memory_bytes: u64::from(parsers.parser_memory) << 20,
         on_progress: Some(session.reading_progress()),
         interrupt: session.options.interrupt.clone(),
         ..ReadOptions::default()
-    };
-    Ok(Reading::new(paths, options))
+    })
 }
 
 fn finish(session: &Session, reading: Reading) -> Result<Outcome, Failure> {

@@ -1,6 +1,7 @@
 //! One function for each command.
 
 pub mod anonymity;
+pub mod attest;
 pub mod audit;
 pub mod contents;
 pub mod graph;
@@ -8,6 +9,8 @@ pub mod ingest;
 pub mod migrate;
 pub mod query;
 pub mod report;
+pub mod serve;
+pub mod tenant;
 pub mod upkeep;
 
 use veilrag::Counts;

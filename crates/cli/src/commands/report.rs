@@ -58,7 +58,7 @@ pub fn status(session: &Session) -> Result<(), Failure> {
 
 pub fn documents(session: &Session) -> Result<(), Failure> {
     let documents = session.with_vault(|vault| Ok(vault.documents()?))?;
-    let line = |DocumentInfo { id, path, chunks, labels, date, sources }: &DocumentInfo| {
+    let line = |DocumentInfo { id, path, chunks, labels, date, sources, .. }: &DocumentInfo| {
         let mut fields = match chunks {
             0 => vec![id.clone(), "an LLM has not finished it; ingest it again".to_owned()],
             _ => vec![id.clone(), path.clone(), count(*chunks, "chunk")],

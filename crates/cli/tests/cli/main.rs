@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod anonymity;
+mod attest;
 mod audit;
 mod backups;
 mod bad_input;
@@ -19,6 +20,7 @@ mod processes;
 mod queries;
 mod reading;
 mod running;
+mod serving;
 mod settings;
 mod stores;
 #[path = "../support/mod.rs"]

@@ -71,8 +71,8 @@ fn a_vault_works_on_a_server_that_holds_no_plaintext() {
     assert!(!String::from_utf8(site.read("second/vault.json")).unwrap().contains(TOKEN));
 }
 
-#[cfg(feature = "services")]
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_vault_works_in_postgres_and_in_s3_and_shows_no_password() {
     for (variable, levels) in [("VEILRAG_TEST_POSTGRES", 5), ("VEILRAG_TEST_S3", 0)] {
         let url = std::env::var(variable).expect("scripts/with-services sets this");
@@ -170,8 +170,8 @@ fn a_copy_that_lacks_its_trees_is_not_taken_for_the_store() {
     site.refuses(&["migrate", "--moved", "copy"], 4, "tree-1 is missing");
 }
 
-#[cfg(feature = "services")]
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn an_s3_url_does_not_mix_with_the_environment_and_remembers_its_endpoint() {
     let url = std::env::var("VEILRAG_TEST_S3").expect("scripts/with-services sets this");
     let (relay, url) = Relay::in_front_of(&url, Link::default()).unwrap();

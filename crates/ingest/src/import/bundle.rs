@@ -48,6 +48,37 @@ pub(super) fn read(
     Ok((assembly, dimension))
 }
 
+pub(super) fn read_rows(tables: [&[&str]; 3]) -> Result<(Assembly, Option<usize>), String> {
+    #[derive(Deserialize)]
+    struct Embedded {
+        vector: Option<Vec<f32>>,
+    }
+    let (mut assembly, mut dimension) = (Assembly::default(), None);
+    let adders = [add_chunk, add_entity, add_relation];
+    for ((rows, name), add) in
+        tables.into_iter().zip(["chunks", "entities", "relations"]).zip(adders)
+    {
+        for (index, row) in rows.iter().enumerate() {
+            let mut read = || {
+                let Some(line) = Line::new(1, row.as_bytes())? else { return Ok(()) };
+                let (item, Embedded { vector }) = (add(&mut assembly, &line)?, line.parse()?);
+                let length = vector.as_ref().map(Vec::len);
+                if *dimension.get_or_insert(length) != length {
+                    let mend = "give every row a vector of one length, or give none any";
+                    return Err(Fault::new("its vector is unlike the first row's", mend));
+                }
+                let vector = vector.map(|values| Vector::new(&values)).transpose();
+                let vector = vector
+                    .map_err(|it| Fault::new(format!("its vector {it}"), "embed it again"))?;
+                vector.into_iter().for_each(|vector| assembly.attach(Some(item), vector));
+                Ok(())
+            };
+            read().map_err(|fault: Fault| format!("{name}[{index}]: {fault}"))?;
+        }
+    }
+    Ok((assembly, dimension.flatten()))
+}
+
 /// Also returns where each row of each table went.
 fn read_tables(
     directory: &Path,

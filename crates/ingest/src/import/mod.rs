@@ -27,6 +27,8 @@ pub struct Imported {
     pub dimension: Option<usize>,
     /// What pointed at nothing.
     pub dangling: Dangling,
+    /// The name of the model that made the vectors, if their maker gave one.
+    pub model: Option<String>,
 }
 
 /// The layouts that [`import`] reads.
@@ -81,7 +83,15 @@ pub fn import(path: &Path, progress: &(dyn Fn(u64, u64) + Sync)) -> Result<Impor
         return Err(fault.in_file(&directory));
     }
     progress.finish();
-    Ok(Imported { corpus, kind, dimension, dangling })
+    Ok(Imported { corpus, kind, dimension, dangling, model: None })
+}
+
+/// Reads the rows of a bundle's chunks, entities and relations from memory. Either each has its
+/// `vector` as a list of numbers, or none has. An error says which row is at fault.
+pub fn import_rows(tables: [&[&str]; 3], model: Option<String>) -> Result<Imported, String> {
+    let (assembly, dimension) = bundle::read_rows(tables)?;
+    let (corpus, dangling) = assembly.finish();
+    Ok(Imported { corpus, kind: ImportKind::Bundle, dimension, dangling, model })
 }
 
 impl ImportKind {

@@ -1,10 +1,12 @@
 //! JSON to a model's server and back, with retries.
 
+use std::io::{self, BufRead, BufReader};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
 use serde_json::Value;
+use ureq::Body;
 use ureq::http::{HeaderMap, HeaderValue};
 use zeroize::Zeroizing;
 
@@ -66,6 +68,29 @@ impl Client {
     }
 
     pub(super) fn post(&self, route: &str, body: &Value) -> Result<Value, Failure> {
+        self.retry(route, body, |reply| {
+            let senseless = |_| Setback::Lasting(self.fail("its reply is not JSON; check the URL"));
+            serde_json::from_str(&self.whole(reply)?).map_err(senseless)
+        })
+    }
+
+    /// The lines of a reply, as they arrive. Once it has begun, a failure is not retried.
+    pub(super) fn post_for_lines(
+        &self,
+        route: &str,
+        body: &Value,
+    ) -> Result<impl Iterator<Item = io::Result<String>>, Failure> {
+        let reader =
+            self.retry(route, body, Ok)?.into_with_config().limit(MAX_REPLY_BYTES).reader();
+        Ok(BufReader::new(reader).lines())
+    }
+
+    fn retry<T>(
+        &self,
+        route: &str,
+        body: &Value,
+        read: impl Fn(Body) -> Result<T, Setback>,
+    ) -> Result<T, Failure> {
         let (body, quiet_until) =
             (body.to_string(), || self.quiet_until.lock().unwrap_or_else(PoisonError::into_inner));
         for attempt in 1.. {
@@ -75,7 +100,7 @@ impl Client {
                 }
                 std::thread::sleep(Duration::from_millis(20));
             }
-            match self.attempt(route, &body) {
+            match self.attempt(route, &body).and_then(&read) {
                 Ok(reply) => return Ok(reply),
                 Err(Setback::Lasting(failure)) => return Err(failure),
                 Err(Setback::Passing(cause, asked)) => {
@@ -92,27 +117,29 @@ impl Client {
         unreachable!("the last attempt returns")
     }
 
-    fn attempt(&self, route: &str, body: &str) -> Result<Value, Setback> {
+    fn whole(&self, body: Body) -> Result<Zeroizing<String>, Setback> {
+        match body.into_with_config().limit(MAX_REPLY_BYTES).lossy_utf8(true).read_to_string() {
+            Ok(words) => Ok(words.into()),
+            Err(ureq::Error::BodyExceedsLimit(_)) => {
+                Err(Setback::Lasting(self.fail("its reply is too long; check the URL")))
+            }
+            Err(other) => Err(Setback::Passing(other.to_string(), None)),
+        }
+    }
+
+    fn attempt(&self, route: &str, body: &str) -> Result<Body, Setback> {
         let lasting = |cause: &str| Setback::Lasting(self.fail(cause));
-        let trouble = |error: ureq::Error| match error {
-            ureq::Error::BodyExceedsLimit(_) => lasting("its reply is too long; check the URL"),
-            other => Setback::Passing(other.to_string(), None),
-        };
         let mut request = self.agent.post(format!("{}{route}", self.endpoint.url));
         if let Some(authorization) = &self.authorization {
             request = request.header("authorization", authorization);
         }
-        let (head, body) =
-            request.content_type("application/json").send(body).map_err(trouble)?.into_parts();
-        let bytes =
-            body.into_with_config().limit(MAX_REPLY_BYTES).read_to_vec().map_err(trouble)?;
-        let words = Zeroizing::new(String::from_utf8_lossy(&bytes).into_owned());
-        let answer = format!("it answered {}", head.status);
+        let reply = request.content_type("application/json").send(body);
+        let (head, body) = reply.map_err(|it| Setback::Passing(it.to_string(), None))?.into_parts();
+        if head.status == 200 {
+            return Ok(body);
+        }
+        let (words, answer) = (self.whole(body)?, format!("it answered {}", head.status));
         Err(match head.status.as_u16() {
-            200 => match serde_json::from_str(&words) {
-                Ok(reply) => return Ok(reply),
-                Err(_) => lasting("its reply is not JSON; check the URL"),
-            },
             429 if words.contains("insufficient_quota") => {
                 lasting("its quota is used up; add credit")
             }

@@ -1,7 +1,7 @@
 //! A language model that answers in JSON.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 
 use serde_json::{Value, json};
 
@@ -13,6 +13,10 @@ use crate::Error;
 const MAX_REPLY_TOKENS: u32 = 4096;
 /// Ollama drops the start of a longer conversation without a word, and its default is less.
 const OLLAMA_CONTEXT_TOKENS: u32 = 8192;
+/// Room for the default budget of a context, and an answer.
+const OLLAMA_ANSWER_TOKENS: u32 = 32_768;
+const REJECTED: Error =
+    Error::Reply("the server rejected the request; check the model's name and its context size");
 
 /// A language model.
 pub trait Llm: Send + Sync {
@@ -21,6 +25,22 @@ pub trait Llm: Send + Sync {
 
     /// A JSON object in answer to `prompt`. [`Error::Reply`] concerns this prompt alone.
     fn ask(&self, prompt: &Prompt) -> Result<Value, Error>;
+
+    /// Gives `hear` its next turn in a conversation, piece by piece, until that returns false.
+    fn converse(
+        &self,
+        messages: &[Message],
+        hear: &mut dyn FnMut(&str) -> bool,
+    ) -> Result<(), Error>;
+}
+
+/// One turn of a conversation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Message {
+    /// `system`, `user` or `assistant`.
+    pub role: &'static str,
+    /// What was said.
+    pub content: String,
 }
 
 /// A task for a model. Users' text is only ever in `data`, as JSON strings.
@@ -117,9 +137,7 @@ impl Llm for RemoteLlm {
             } else if !quirks[1] && names(["response_format", "json_schema"]) {
                 self.lacks_schemas.store(true, Ordering::Relaxed);
             } else {
-                return Err(Error::Reply(
-                    "the server rejected the request; check the model's name and its context size",
-                ));
+                return Err(REJECTED);
             }
         };
         match reply.pointer(reason).and_then(Value::as_str) {
@@ -128,19 +146,69 @@ impl Llm for RemoteLlm {
             _ => object_in(reply.pointer(content).and_then(Value::as_str).unwrap_or_default()),
         }
     }
+
+    fn converse(
+        &self,
+        messages: &[Message],
+        hear: &mut dyn FnMut(&str) -> bool,
+    ) -> Result<(), Error> {
+        let turn = |Message { role, content }: &Message| json!({ "role": role, "content": parted(content) });
+        let turns = Value::from_iter(messages.iter().map(turn));
+        let mut body = json!({ "model": self.name(), "stream": true, "messages": turns });
+        let (route, piece, reason) = match self.client.endpoint.api {
+            Api::OpenAi => {
+                ("/chat/completions", "/choices/0/delta/content", "/choices/0/finish_reason")
+            }
+            Api::Ollama => {
+                body["options"] = json!({ "num_ctx": OLLAMA_ANSWER_TOKENS });
+                ("/chat", "/message/content", "/done_reason")
+            }
+        };
+        let lines = self.client.post_for_lines(route, &body).map_err(|failure| match failure {
+            Failure::Other(error) => error,
+            Failure::Rejected(_) => REJECTED,
+        })?;
+        for line in lines.map_while(Result::ok) {
+            // OpenAI's lines are server-sent events, and Ollama's are bare.
+            let event =
+                serde_json::from_str(line.trim_start_matches("data:")).unwrap_or(Value::Null);
+            let text = |pointer| {
+                event.pointer(pointer).and_then(Value::as_str).filter(|it| !it.is_empty())
+            };
+            if text(piece).is_some_and(|piece| !hear(piece)) {
+                return Ok(());
+            }
+            match text(reason) {
+                None => {}
+                Some("length" | "content_filter") => break,
+                Some(_) => return Ok(()),
+            }
+        }
+        Err(Error::Reply("it was cut off; try again, or use a larger context"))
+    }
 }
 
-/// Servers read `<|im_end|>` and its kin in a message as the real control tokens. JSON has
-/// another spelling for what they start with, which means the same to the model.
+/// Servers read `<|im_end|>` and its kin in a message as the real control tokens.
+static CONTROL: LazyLock<regex::Regex> = LazyLock::new(|| {
+    regex::Regex::new(r"<([|｜/a-zA-Z])|\[(/?[A-Z_]{4,}\])").expect("a valid pattern")
+});
+
+/// JSON has another spelling for what those start with, which means the same to the model.
 fn defused(data: &Value) -> String {
-    static CONTROL: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r"<([|｜/a-zA-Z])|\[(/?[A-Z_]{4,}\])").expect("a valid pattern")
-    });
     let defuse = |found: &regex::Captures<'_>| match found.get(1) {
         Some(next) => format!("\\u003c{}", next.as_str()),
         None => format!("\\u005b{}", &found[2]),
     };
     CONTROL.replace_all(&data.to_string(), defuse).into_owned()
+}
+
+/// In prose, an invisible character keeps those from being read as tokens.
+fn parted(text: &str) -> String {
+    CONTROL
+        .replace_all(text, |found: &regex::Captures<'_>| {
+            format!("{}\u{2060}{}", &found[0][..1], &found[0][1..])
+        })
+        .into_owned()
 }
 
 /// The object in a reply, after any reasoning and inside any code fence.

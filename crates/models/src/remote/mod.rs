@@ -7,7 +7,7 @@ mod llm;
 use std::net::IpAddr;
 
 pub use embedder::RemoteEmbedder;
-pub use llm::{Llm, Prompt, RemoteLlm};
+pub use llm::{Llm, Message, Prompt, RemoteLlm};
 use serde::{Deserialize, Serialize};
 use ureq::http::Uri;
 

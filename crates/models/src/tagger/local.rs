@@ -89,6 +89,11 @@ impl LocalTagger {
         Ok(Self { tokenizer, encoder, classifier, labels, frame, files })
     }
 
+    /// A digest of the model's files, in hexadecimal.
+    pub fn fingerprint(&self) -> String {
+        crate::files::fingerprint(self.files.digests().each_ref().map(String::as_str))
+    }
+
     fn judge_part(&self, text: &str, part: Range<usize>) -> Result<Vec<Verdict>, Error> {
         let cased = case::restored(&text[part.clone()], &|word| self.tokenizer.rank(word));
         let pieces = self.tokenizer.pieces(&punctuated(&cased))?;

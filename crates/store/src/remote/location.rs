@@ -12,7 +12,7 @@ use zeroize::Zeroizing;
 use super::ConnectOptions;
 use super::client::ServerStore;
 use super::objects::{Bucket, ObjectsStore};
-use super::postgres::{Database, PostgresStore};
+use super::postgres::{Database, PostgresStore, Register};
 use crate::{DirectoryStore, Error, Store};
 
 const KINDS: &str = "give a folder, or a URL that starts with https://, http://, postgres://, \
@@ -75,6 +75,17 @@ impl Location {
             Kind::Postgres(database) => Arc::new(PostgresStore::new(database, name, options)?),
             Kind::Objects(bucket) => Arc::new(ObjectsStore::new(bucket, name, options)?),
         })
+    }
+
+    /// The register `name` there, which must be in PostgreSQL.
+    pub fn register(&self, name: &str, options: &ConnectOptions) -> Result<Register, Error> {
+        let Kind::Postgres(database) = &self.kind else {
+            let cause =
+                "an anchor can be kept only in PostgreSQL; give a postgres:// URL".to_owned();
+            return Err(Error::Refused { location: self.to_string(), cause });
+        };
+        let database = PostgresStore::new(database, self.to_string(), options)?;
+        Ok(Register { database, name: name.to_owned() })
     }
 
     /// As [`Location::open`], but makes a missing folder or table, and checks that it answers.

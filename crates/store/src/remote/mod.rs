@@ -18,6 +18,7 @@ use std::sync::LazyLock;
 
 pub use location::{BadLocation, Location};
 pub use options::{ConnectOptions, RetryListener, TOKEN_VARIABLE, Token};
+pub use postgres::Register;
 use tokio::runtime::{Builder, Runtime};
 
 /// Waits for `future` on this thread, whether or not it belongs to a runtime of the caller's.

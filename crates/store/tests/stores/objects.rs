@@ -12,6 +12,7 @@ pub fn new_folder() -> String {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_cell_costs_one_request_to_read_and_two_to_replace() {
     let rig = Rig::in_s3();
     let area = Area { name: "tree".to_owned(), slot_bytes: 100, cell_slots: 91 };
@@ -34,6 +35,7 @@ fn a_cell_costs_one_request_to_read_and_two_to_replace() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_listing_that_never_ends_is_cut_off() {
     let rig = Rig::in_s3();
     let page =
@@ -45,6 +47,7 @@ fn a_listing_that_never_ends_is_cut_off() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_missing_bucket_is_named() {
     let location: Location = new_folder().replace("s3://veilrag", "s3://absent").parse().unwrap();
     assert_says(location.create(&options()), "create");
@@ -52,6 +55,7 @@ fn a_missing_bucket_is_named() {
 
 /// The metadata address is the test's own server too, so that even a broken guard stays here.
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn missing_credentials_are_named_before_any_request() {
     let rig = Rig::in_s3();
     let place = rig.remote().url.split('&').next().unwrap();

@@ -21,6 +21,7 @@ fn sql(url: &str, statement: &str) -> Option<i64> {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_round_and_a_commit_are_one_round_trip_each() {
     let rig = Rig::in_postgres();
     let [one, other] = ["one", "other"].map(crate::rig::area);
@@ -34,6 +35,7 @@ fn a_round_and_a_commit_are_one_round_trip_each() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn constant_rewriting_leaves_the_table_bounded_without_autovacuum() {
     // A database of its own, since any other test's snapshot would hold dead rows back.
     let (url, name) = service("VEILRAG_TEST_POSTGRES");
@@ -57,6 +59,7 @@ fn constant_rewriting_leaves_the_table_bounded_without_autovacuum() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_session_that_the_server_ends_is_replaced() {
     let (url, name) = service("VEILRAG_TEST_POSTGRES");
     let location: Location = format!("{}&application_name={name}", new_schema()).parse().unwrap();
@@ -68,6 +71,7 @@ fn a_session_that_the_server_ends_is_replaced() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn tls_is_verified() {
     let location: Location = format!("{}&sslmode=require", new_schema()).parse().unwrap();
     assert_says(location.create(&options()), "not trusted");
@@ -77,6 +81,7 @@ fn tls_is_verified() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_wrong_database_or_a_missing_table_is_named() {
     let open = |url: String| url.parse::<Location>().unwrap().open(&options()).unwrap().list("");
     assert_says(open(service("VEILRAG_TEST_POSTGRES").0 + "x"), "create it");
@@ -84,6 +89,7 @@ fn a_wrong_database_or_a_missing_table_is_named() {
 }
 
 #[test]
+#[ignore = "it needs scripts/with-services"]
 fn a_role_that_could_not_vacuum_is_refused_until_it_owns_the_table() {
     let (url, (_, role)) = (new_schema(), service("VEILRAG_TEST_POSTGRES"));
     url.parse::<Location>().unwrap().create(&options()).unwrap();

@@ -26,7 +26,6 @@ pub struct Remote {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(feature = "services"), allow(dead_code))]
 pub enum Protocol {
     Server,
     Postgres,
@@ -84,7 +83,6 @@ impl Rig {
     }
 }
 
-#[cfg(feature = "services")]
 impl Rig {
     pub fn in_postgres() -> Self {
         let url = crate::postgres::new_schema();
@@ -180,7 +178,6 @@ pub fn assert_says<T>(outcome: Result<T, impl ToString>, words: &str) {
     assert!(message.contains(words), "{message}");
 }
 
-#[cfg(feature = "services")]
 pub fn service(variable: &str) -> (String, String) {
     use std::hash::{BuildHasher, RandomState};
     let url = std::env::var(variable).expect("scripts/with-services sets this");

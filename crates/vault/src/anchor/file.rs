@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use veilrag_crypto::{FORMAT_VERSION, sha256};
+use veilrag_crypto::sha256;
 use zeroize::Zeroizing;
 
 use super::{Anchor, AnchorError, AnchorState};
@@ -58,7 +58,8 @@ impl Anchor for FileAnchor {
         }
         let mut copy = Zeroizing::new([0; COPY_BYTES]);
         let (checksum, body) = copy.split_at_mut(CHECKSUM_BYTES);
-        postcard::to_slice(&(FORMAT_VERSION, next), body).expect("a state is far below a page");
+        let state = next.encode();
+        body[..state.len()].copy_from_slice(&state);
         checksum.copy_from_slice(&sha256(body));
 
         // Readers prefer the first copy, so it must stay whole until the second is up to date.
@@ -84,10 +85,7 @@ fn decode(bytes: &[u8]) -> Result<Option<AnchorState>, AnchorError> {
         return Ok(None);
     }
     let body = bytes.chunks_exact(COPY_BYTES).find_map(verified).ok_or(AnchorError::Lost)?;
-    match postcard::take_from_bytes::<u32>(body).map_err(|_| AnchorError::Lost)? {
-        (FORMAT_VERSION, state) => postcard::from_bytes(state).map(Some).or(Err(AnchorError::Lost)),
-        (version, _) => Err(AnchorError::NewerFormat(version)),
-    }
+    AnchorState::decode(body).map(Some)
 }
 
 #[cfg(test)]

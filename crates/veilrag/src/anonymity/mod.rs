@@ -61,9 +61,12 @@ impl Vault {
         if self.catalog.anonymity.is_none() || query.check_text().is_err() {
             return Ok(Cow::Borrowed(query));
         }
-        let map = |text: &String| match self.as_documents_say(text) {
-            text if self.options.uses_server() => self.scrubbed(&text),
-            text => Ok(text),
+        let map = |text: &String| {
+            if self.options.uses_server() {
+                self.as_sent(text)
+            } else {
+                Ok(self.as_documents_say(text))
+            }
         };
         let mut mapped = Query { text: map(&query.text)?, ..query.clone() };
         if let Some(Keywords { low_level, high_level }) = &mut mapped.keywords {
@@ -72,6 +75,12 @@ impl Vault {
             }
         }
         Ok(Cow::Owned(mapped))
+    }
+
+    /// `text` as it may be sent to a model's server: anonymised, if the vault is.
+    pub fn as_sent(&self, text: &str) -> Result<String, Error> {
+        let text = self.as_documents_say(text);
+        if self.catalog.anonymity.is_some() { self.scrubbed(&text) } else { Ok(text) }
     }
 
     /// `text` with the pseudonyms that the vault's documents have, if it is anonymised.

@@ -52,6 +52,11 @@ impl RecoveryKey {
         Zeroizing::new(Zeroizing::new(groups.collect::<Vec<_>>()).join("-"))
     }
 
+    /// The key itself, for sending to an attested service.
+    pub fn secret(&self) -> &Secret {
+        &self.0
+    }
+
     pub(super) fn cipher(&self, id: &WriteId) -> Cipher {
         Cipher::new(&self.0.derive(Label::Backup, &[&FORMAT_VERSION.to_le_bytes(), id]))
     }

@@ -64,7 +64,7 @@ impl Vault {
         let mut writer = FrameWriter::new(file, key.cipher(&id));
         let resident = self.encode_afresh()?;
         let shape =
-            self.catalog.shape(resident.len(), Some(self.blocks.shape()), self.blocks.store());
+            self.catalog.shape(resident.len(), Some(&self.blocks.shape()), &*self.blocks.store());
         let mut written = write_padded(&mut writer, &encode(&shape), 0)
             .and_then(|()| write_padded(&mut writer, &resident, shape.resident_bytes));
         for (tree, size) in shape.trees.iter().enumerate() {
@@ -78,7 +78,7 @@ impl Vault {
                         .and_then(|()| writer.write_all(contents));
                 }
             };
-            self.blocks.sweep(tree, &mut sink, &self.options.progress("backing up"))?;
+            self.blocks.lock().sweep(tree, &mut sink, &self.options.progress("backing up"))?;
         }
         written.and_then(|()| writer.finish()).map_err(Error::file(path))?;
         persist(partial, path)

@@ -80,6 +80,9 @@ pub(crate) struct DocumentRow {
     pub(crate) file: Option<String>,
     /// Of its text, to tell whether it has changed. Zeros while an LLM has not finished it.
     pub(crate) digest: Digest,
+    pub(crate) characters: u32,
+    /// When it first had a text, and when it got its present one, in seconds since 1970.
+    pub(crate) stored_at: [i64; 2],
     pub(crate) labels: Vec<String>,
     pub(crate) date: Option<Date>,
     /// Erasing any of these erases this one too.
@@ -250,8 +253,10 @@ fn present<T>(rows: &[Option<T>]) -> impl Iterator<Item = (u32, &T)> {
 }
 
 impl DocumentRow {
-    pub(crate) fn new(id: &str, digest: Digest) -> Self {
+    pub(crate) fn new(id: &str, digest: Digest, characters: usize) -> Self {
         Self {
+            characters: characters.try_into().unwrap_or(u32::MAX),
+            stored_at: [jiff::Timestamp::now().as_second(); 2],
             id: id.to_owned(),
             file: None,
             digest,

@@ -99,7 +99,8 @@ impl Edit<'_> {
     }
 
     pub(super) fn read(&mut self, tree: usize, blocks: Vec<BlockId>) -> Result<Vec<u8>, Error> {
-        let (vault, progress) = (&mut self.vault.blocks, self.vault.options.progress("reading"));
+        let (mut vault, progress) =
+            (self.vault.blocks.lock(), self.vault.options.progress("reading"));
         if !self.sweeping || blocks.is_empty() {
             let mut wanted = vec![Vec::new(); 2];
             wanted[tree] = blocks;

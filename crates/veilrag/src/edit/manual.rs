@@ -59,6 +59,13 @@ impl Edit<'_> {
         Ok(())
     }
 
+    pub(crate) fn delete_all(&mut self) -> Result<(), Error> {
+        let rows = Vec::from_iter(self.catalog().rows(Table::Entities).map(|(row, _)| row));
+        self.load(rows.iter().map(|&row| (Table::Entities, row)))?;
+        rows.into_iter().for_each(|row| self.draft(Table::Entities, row).delete());
+        Ok(())
+    }
+
     /// Moves the entities `names` and their relations to `target`, which need not exist yet.
     pub(crate) fn merge(&mut self, names: &[&str], target: &str) -> Result<(), Error> {
         let mut rows = Vec::new();
@@ -128,7 +135,7 @@ impl Edit<'_> {
         row
     }
 
-    fn require(&self, subject: &Subject) -> Result<(Table, u32), Error> {
+    pub(crate) fn require(&self, subject: &Subject) -> Result<(Table, u32), Error> {
         let (table, _, found) = self.locate(subject)?;
         let (kind, name) = describe(subject);
         Ok((table, found.ok_or(Error::NotFound { kind, name })?))

@@ -62,7 +62,7 @@ impl Vault {
     pub(crate) fn edit(&mut self) -> Result<Edit<'_>, Error> {
         self.check_usable()?;
         // An edit that finds nothing to do makes no transaction, and must not be stale either.
-        self.blocks.check_current()?;
+        self.blocks.lock().check_current()?;
         Ok(Edit {
             settings: self.catalog.settings,
             embedding: self.catalog.embedding.clone(),
@@ -125,7 +125,7 @@ impl Edit<'_> {
 
     /// The rows that the vault has for these names: exactly, or else for each that `may_fold`, in
     /// another spelling.
-    fn find_entities<'n>(
+    pub(crate) fn find_entities<'n>(
         &self,
         names: impl Iterator<Item = (&'n str, bool)>,
     ) -> Vec<Option<EntityId>> {

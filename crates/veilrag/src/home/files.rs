@@ -12,7 +12,8 @@ use zeroize::Zeroizing;
 
 use crate::{Error, Event, Options};
 
-pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+/// Reads a file that [`write_json`] wrote. An error quotes none of it.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
     let bytes = Zeroizing::new(fs::read(path).map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => Error::damaged(path)("it is missing"),
         _ => Error::file(path)(cause),
@@ -24,7 +25,7 @@ pub(super) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
 }
 
 /// Replaces a file durably and all at once, with one that only its owner can read.
-pub(super) fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
     let file = beside(path)?;
     let written = serde_json::to_writer_pretty(file.as_file(), value).map_err(Into::into);
     written.and_then(|()| writeln!(file.as_file())).map_err(Error::file(path))?;

@@ -8,7 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub(crate) use files::{beside, persist};
-use files::{lock, read_json, sync_folder_of, write_json};
+use files::{lock, sync_folder_of};
+pub use files::{read_json, write_json};
 use place::{Address, Move};
 use serde::{Deserialize, Serialize};
 use veilrag_crypto::{Credentials, Entropy, FORMAT_VERSION, KeyWrap, Secret, SystemEntropy};

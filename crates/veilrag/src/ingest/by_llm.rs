@@ -121,6 +121,6 @@ impl Vault {
     /// Has all work on the vault stop for `interrupt`, and for no other.
     fn heed(&mut self, interrupt: Arc<AtomicBool>) -> Result<(), Error> {
         self.options.interrupt = interrupt.clone();
-        Ok(self.blocks.heed(interrupt)?)
+        Ok(self.blocks.lock().heed(interrupt)?)
     }
 }

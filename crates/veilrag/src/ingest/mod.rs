@@ -108,7 +108,7 @@ impl Vault {
                 _ => catalog.digest(&encode(&(title, text, *format == Format::Markdown))),
             };
             let file = file.as_ref().map(|file| file.to_string_lossy().into_owned());
-            let new = DocumentRow { file, ..DocumentRow::new(id, digest) };
+            let new = DocumentRow { file, ..DocumentRow::new(id, digest, text.chars().count()) };
             (document, row, metadata.describe(new, row.map(|row| catalog.document(row)), &sources))
         };
         // What an LLM has read is not given up for what rules would find.
@@ -248,6 +248,10 @@ impl Metadata {
         let mut sources = sources.clone();
         if let Some(old) = old {
             new.date = new.date.or(old.date);
+            new.stored_at[0] = old.stored_at[0];
+            if new.digest == old.digest {
+                (new.stored_at, new.characters) = (old.stored_at, old.characters);
+            }
             sources.extend(&old.derived_from);
         }
         DocumentRow { derived_from: sources.into_iter().collect(), ..new }

@@ -2,7 +2,7 @@
 
 mod scanned;
 mod shared;
-mod source;
+pub(crate) mod source;
 mod visible;
 mod worded;
 
@@ -82,7 +82,8 @@ impl Query {
         self.keywords.clone().filter(|given| *given != Keywords::default())
     }
 
-    pub(crate) fn check_text(&self) -> Result<(), Error> {
+    /// Whether it has a question, and neither that nor its keywords are too long.
+    pub fn check_text(&self) -> Result<(), Error> {
         let words =
             self.keywords.iter().flat_map(|all| all.low_level.iter().chain(&all.high_level));
         let length = |text: &String| text.chars().take(MAX_QUESTION_CHARS + 1).count();
@@ -129,7 +130,8 @@ impl Vault {
     /// rounds, their eviction and their commit.
     pub fn query_all(&mut self, queries: &[Query]) -> Result<Vec<Answer>, Error> {
         let mut answers = Vec::with_capacity(queries.len());
-        for queries in queries.chunks(self.blocks.shape().widest() as usize) {
+        let widest = self.blocks.lock().widest() as usize;
+        for queries in queries.chunks(widest) {
             let scanned = queries.par_iter().map(|query| self.scan(query));
             answers.extend(self.answer_together(scanned.collect::<Result<_, _>>()?)?);
         }

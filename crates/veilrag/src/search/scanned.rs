@@ -40,7 +40,8 @@ impl Vault {
     pub(super) fn answer_together(&mut self, queries: Vec<Scanned>) -> Result<Vec<Answer>, Error> {
         let catalog = &self.catalog;
         let blocks: Vec<_> = queries.iter().flat_map(|it| it.vector_blocks(catalog)).collect();
-        let mut transaction = self.blocks.begin_shared(queries.len() as u32)?;
+        let mut orams = self.blocks.lock();
+        let mut transaction = orams.begin_shared(queries.len() as u32)?;
         let vectors = transaction.read(&blocks)?;
         let fetched_at = Instant::now();
 
@@ -53,6 +54,7 @@ impl Vault {
         let text = transaction.read(&blocks)?;
         // It ends here, so that its eviction does not wait for the decoding.
         drop(transaction);
+        drop(orams);
         let read_at = Instant::now();
 
         let mut text = &text[..];

@@ -44,7 +44,11 @@ impl SharedVault {
 
     /// As [`Vault::query`].
     pub fn query(&self, query: Query) -> Result<Answer, Error> {
-        self.submit(query)()
+        // With nobody to share with, this thread need not wake the worker and wait to be woken.
+        match self.turns.as_ref().and_then(|turns| turns.try_take()) {
+            Some(mut vault) => vault.query(&query),
+            None => self.submit(query)(),
+        }
     }
 
     /// Queues `query`. What it returns waits for the answer, so one thread can ask many at once.
@@ -82,6 +86,11 @@ impl Drop for SharedVault {
 }
 
 impl Turns {
+    fn try_take(&self) -> Option<MutexGuard<'_, Vault>> {
+        let _next = self.next.try_lock().ok()?;
+        self.vault.try_lock().ok().filter(|vault| vault.blocks.lock().is_idle())
+    }
+
     /// A panic in the middle of any work leaves the vault spent, so poison adds nothing.
     fn take(&self) -> MutexGuard<'_, Vault> {
         let _next = self.next.lock().unwrap_or_else(PoisonError::into_inner);
@@ -90,10 +99,10 @@ impl Turns {
 }
 
 fn answer_waiting(vault: &mut Vault, first: Asked, waiting: &Receiver<Asked>) {
-    let widest = vault.blocks.shape().widest() as usize;
+    let widest = vault.blocks.lock().widest() as usize;
     // The first are scanned during the last eviction, and those that come meanwhile still join.
     let mut batch = scan(vault, [first].into_iter().chain(waiting.try_iter()).take(widest));
-    let turn = vault.blocks.await_turn();
+    let turn = vault.blocks.lock().await_turn();
     batch.extend(scan(vault, waiting.try_iter().take(widest - batch.len())));
     let (queries, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
     if queries.is_empty() {

@@ -7,10 +7,10 @@ use veilrag_graph::{ChunkId, ChunkName, Cost, Edge, EntityId, Rows, Source, Sour
 use super::visible::Visible;
 use crate::catalog::{Catalog, sources};
 
-pub(super) struct CatalogSource<'a> {
-    pub(super) catalog: &'a Catalog,
+pub(crate) struct CatalogSource<'a> {
+    pub(crate) catalog: &'a Catalog,
     /// Each chunk's, to the question.
-    pub(super) chunk_cosines: &'a [f32],
+    pub(crate) chunk_cosines: &'a [f32],
 }
 
 impl Source for CatalogSource<'_> {

@@ -198,7 +198,7 @@ impl Graph {
         let dimension = self.0.chunks[0].vector.as_ref().map(|vector| vector.halves().len());
         let (corpus, dangling) = (self.0.clone(), Dangling::default());
         vault.import(
-            Imported { corpus, kind: ImportKind::Bundle, dimension, dangling },
+            Imported { corpus, kind: ImportKind::Bundle, dimension, dangling, model: None },
             &Metadata::default(),
         )
     }

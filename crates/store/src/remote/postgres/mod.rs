@@ -6,12 +6,14 @@
 mod budget;
 mod connection;
 mod database;
+mod register;
 
 use std::sync::Mutex;
 
 use connection::{Connection, Connector, Parameters};
 pub(super) use database::Database;
 use futures::{StreamExt, TryStreamExt, stream};
+pub use register::Register;
 use tokio_postgres::Row;
 use tokio_postgres::types::{FromSql, Type};
 
