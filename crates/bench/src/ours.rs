@@ -55,6 +55,9 @@ pub fn import_apart(bundle: &Path, directory: &Path) -> Result<Load, Failure> {
 pub fn run(arguments: &Arguments, queries: &[BatchQuery]) -> Result<Ours, Failure> {
     eprintln!("Running veilrag");
     let folder = tempfile::tempdir()?;
+    if arguments.compass {
+        Vault::create(folder.path(), None, arguments.settings(), Options::default())?.close()?;
+    }
     let load = import_apart(&arguments.bundle, folder.path())?;
 
     count_tokens("");

@@ -12,10 +12,10 @@ use veilrag::parts::store::MemoryStore;
 use veilrag::{ConnectOptions, Options, Token, Vault};
 use veilrag_relay::{Link, Relay};
 
-use crate::{Failure, ours};
+use crate::{Arguments, Failure, ours};
 
 pub const TOKEN: &str = "benchmark";
-const FAR: Link =
+pub const FAR: Link =
     Link { round_trip: Duration::from_millis(80), bits_per_second: Some(400_000_000) };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -35,21 +35,31 @@ pub enum Kind {
 /// A new vault of a bundle, in one kind of store.
 pub struct Place {
     pub url: String,
+    /// The same store, with no distance added.
+    pub direct_url: String,
     pub options: Options,
-    pub server: Option<Child>,
+    pub server: Option<Server>,
     relay: Option<Relay>,
     folder: TempDir,
 }
 
+/// veilrag-store, on loopback.
+pub struct Server {
+    pub process: Child,
+    pub url: String,
+}
+
+pub fn connect_options() -> ConnectOptions {
+    ConnectOptions { token: Some(Token::new(TOKEN)), ..Default::default() }
+}
+
 impl Place {
-    pub fn new(kind: Kind, bundle: &Path) -> Result<Self, Failure> {
-        let folder = tempfile::tempdir()?;
-        let connect = ConnectOptions { token: Some(Token::new(TOKEN)), ..Default::default() };
-        let (url, options) = (
-            folder.path().join("data").display().to_string(),
-            Options { connect, ..Default::default() },
-        );
-        let mut place = Self { url, options, server: None, relay: None, folder };
+    pub fn new(kind: Kind, arguments: &Arguments) -> Result<Self, Failure> {
+        let (folder, bundle) = (tempfile::tempdir()?, &arguments.bundle);
+        let url = folder.path().join("data").display().to_string();
+        let options = Options { connect: connect_options(), ..Default::default() };
+        let mut place =
+            Self { url, direct_url: String::new(), options, server: None, relay: None, folder };
         let service = |name| std::env::var(name).map_err(|_| "run this by scripts/with-services");
         match kind {
             Kind::Memory => {
@@ -57,11 +67,14 @@ impl Place {
                 place.options.wrap_store = Some(Arc::new(move |_| memory.clone()));
             }
             Kind::Directory => {}
-            Kind::Server | Kind::Far => place.serve()?,
+            Kind::Server | Kind::Far => {
+                place.url = place.server.insert(Server::start(place.url.as_ref())?).url.clone();
+            }
             Kind::Postgres => place.url = service("VEILRAG_TEST_POSTGRES")?,
             Kind::S3 => place.url = service("VEILRAG_TEST_S3")?,
         }
-        let settings = veilrag::Settings::default();
+        place.direct_url.clone_from(&place.url);
+        let settings = arguments.settings();
         Vault::create(&place.vault(), Some(&place.url), settings, place.options.clone())?
             .close()?;
         if kind == Kind::Memory {
@@ -80,34 +93,39 @@ impl Place {
         self.open_at(&self.url, self.options.clone())
     }
 
-    /// The store stays the same, so the vault need not learn or verify a new address.
     pub fn open_at(&self, url: &str, options: Options) -> Result<Vault, Failure> {
-        let store = url.parse::<veilrag::Location>()?.open(&options.connect)?;
-        let wrap = options.wrap_store.clone();
-        let there = move |_| wrap.as_ref().map_or(store.clone(), |wrap| wrap(store.clone()));
-        Ok(Vault::open(&self.vault(), Options { wrap_store: Some(Arc::new(there)), ..options })?)
+        open_at(&self.vault(), url, options)
     }
 
     fn vault(&self) -> PathBuf {
         self.folder.path().join("vault")
     }
+}
 
-    fn serve(&mut self) -> Result<(), Failure> {
+/// The store stays the same, so the vault in `folder` need not learn or verify a new address.
+pub fn open_at(folder: &Path, url: &str, options: Options) -> Result<Vault, Failure> {
+    let store = url.parse::<veilrag::Location>()?.open(&options.connect)?;
+    let wrap = options.wrap_store.clone();
+    let there = move |_| wrap.as_ref().map_or(store.clone(), |wrap| wrap(store.clone()));
+    Ok(Vault::open(folder, Options { wrap_store: Some(Arc::new(there)), ..options })?)
+}
+
+impl Server {
+    pub fn start(folder: &Path) -> Result<Self, Failure> {
         let mut command = Command::new(std::env::current_exe()?.with_file_name("veilrag-store"));
-        command
-            .args(["--dir", &self.url, "--listen", "127.0.0.1:0"])
-            .env("VEILRAG_STORE_TOKEN", TOKEN);
-        let server =
-            command.stderr(Stdio::piped()).spawn().map_err(|_| "build veilrag-store first")?;
-        let log = self.server.insert(server).stderr.as_mut().ok_or("the server has no log")?;
+        command.arg("--dir").arg(folder).args(["--listen", "127.0.0.1:0"]);
+        command.env("VEILRAG_STORE_TOKEN", TOKEN).stderr(Stdio::piped());
+        let process = command.spawn().map_err(|_| "build veilrag-store first")?;
+        let mut server = Self { process, url: String::new() };
+        let log = server.process.stderr.as_mut().ok_or("the server has no log")?;
         let line = BufReader::new(log).lines().next().ok_or("the server did not start")??;
-        line.rsplit_once(" at ").ok_or(&*line)?.1.clone_into(&mut self.url);
-        Ok(())
+        line.rsplit_once(" at ").ok_or(&*line)?.1.clone_into(&mut server.url);
+        Ok(server)
     }
 }
 
-impl Drop for Place {
+impl Drop for Server {
     fn drop(&mut self) {
-        let _ = self.server.as_mut().map(|server| server.kill().and_then(|()| server.wait()));
+        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }

@@ -75,12 +75,12 @@ fn print_stages(ours: &Ours) {
         percentiles(samples().map(|sample| millis(stage(&sample.timings))))[0]
     };
     println!(
-        "\nStages of {mode}, p50 ms: check {:.2}, scan {:.2}, round 1 {:.2}, select {:.2}, gap and round 2 {:.2}, decode {:.2}",
+        "\nStages of {mode}, p50 ms: check {:.2}, scan {:.2}, search {:.2}, select {:.2}, gap and text {:.2}, decode {:.2}",
         p50(|stage| stage.embed),
         p50(|stage| stage.scan),
-        p50(|stage| stage.first_round),
+        p50(|stage| stage.search),
         p50(|stage| stage.select),
-        p50(|stage| stage.second_round),
+        p50(|stage| stage.text),
         p50(|stage| stage.assemble),
     );
     println!("Gaps that overran: {} of {}", ours.statistics.overruns, ours.statistics.gaps);

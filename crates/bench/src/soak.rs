@@ -13,7 +13,7 @@ const REPORTS: usize = 10;
 
 pub fn run(arguments: &Arguments, queries: &[Query], count: usize) -> Result<(), Failure> {
     for &kind in &arguments.stores {
-        let place = Place::new(kind, &arguments.bundle)?;
+        let place = Place::new(kind, arguments)?;
         let (store, inner) = (Arc::new(OnceLock::new()), place.options.wrap_store.clone());
         let kept = store.clone();
         let keep = move |opened: Arc<dyn Store>| {
@@ -38,7 +38,8 @@ pub fn run(arguments: &Arguments, queries: &[Query], count: usize) -> Result<(),
             }
             let rate = step as f64 / started.elapsed().as_secs_f64();
             let stored: Result<u64, _> = store.list("")?.iter().map(|name| store.size(name)).sum();
-            let server = place.server.as_ref().and_then(|it| memory::private_bytes_of(it.id()));
+            let server =
+                place.server.as_ref().and_then(|it| memory::private_bytes_of(it.process.id()));
             let [engine, server, stored] = [memory::private_bytes(), server, Some(stored?)]
                 .map(|it| it.unwrap_or(0) as f64 / 1e6);
             println!(

@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments, queries: &[Query]) -> Result<(), Failure> {
     );
     for &kind in &arguments.stores {
         let started = Instant::now();
-        let place = Place::new(kind, &arguments.bundle)?;
+        let place = Place::new(kind, arguments)?;
         eprintln!("{kind:?}: imported in {:.1} s", started.elapsed().as_secs_f64());
         for clients in [1, CLIENTS] {
             let times =
@@ -120,8 +120,8 @@ fn wire(place: &Place, queries: &[Query], clients: usize) -> Result<Wire, Failur
     let mut vault = place.open_at(&url, options)?;
     let take = || std::mem::take(&mut *calls.lock().unwrap_or_else(PoisonError::into_inner));
     take();
-    let (width, mut transactions) =
-        (clients.min(vault.status()?.shape.widest() as usize), Vec::new());
+    let shape = vault.status()?.shape;
+    let (width, mut transactions) = (clients.min(shape.widest() as usize), Vec::new());
     for queries in queries.chunks_exact(width.min(queries.len())) {
         vault.query_all(queries)?;
         vault.settle()?;
@@ -138,8 +138,8 @@ fn wire(place: &Place, queries: &[Query], clients: usize) -> Result<Wire, Failur
     let puts =
         |traffic: &Traffic| traffic.requests.iter().filter(|it| it.starts_with(b"PUT ")).count();
     Ok(Wire {
-        bytes_to_answer: per_query(2, &bytes),
-        requests_to_answer: per_query(2, &requests),
+        bytes_to_answer: per_query(shape.rounds.len(), &bytes),
+        requests_to_answer: per_query(shape.rounds.len(), &requests),
         bytes: per_query(usize::MAX, &bytes),
         requests: per_query(usize::MAX, &requests),
         puts: per_query(usize::MAX, &puts),

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
-use veilrag::{ChunkPick, Date, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject};
+use veilrag::{
+    ChunkPick, Date, Index, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject,
+};
 
 use crate::commands::anonymity::{OneFile, RulesArguments};
 use crate::commands::serve::ServeArguments;
@@ -140,7 +142,7 @@ pub enum Command {
     /// Create, edit or delete relations
     #[command(subcommand)]
     Relation(RelationCommand),
-    /// Change the limits, the memory setting or the embedder, by a rebuild
+    /// Change the limits, the memory setting, the index or the embedder, by a rebuild
     #[command(arg_required_else_help = true)]
     Configure {
         #[command(flatten)]
@@ -201,6 +203,17 @@ pub enum Command {
         key_file: Option<PathBuf>,
         #[command(flatten)]
         place: NewVault,
+    },
+    /// Make a read-only copy for many readers, whose store can see when queries touch the same record
+    Snapshot {
+        /// A new folder for its key, which readers then name with --vault
+        folder: PathBuf,
+        /// Where its ciphertext goes: a folder or a URL, as for init [default: FOLDER/store]
+        #[arg(long, value_name = "URL", value_parser = NonEmpty::new())]
+        store: Option<String>,
+        /// Delete the snapshot that is in the folder, with its ciphertext
+        #[arg(long, conflicts_with = "store")]
+        delete: bool,
     },
     /// Write the vault as a plaintext bundle
     Export {
@@ -292,6 +305,9 @@ pub struct SettingsArguments {
     /// How much of the ORAM stays in memory [a new vault: auto]
     #[arg(long, value_enum, ignore_case = true)]
     memory: Option<MemoryArgument>,
+    /// How vectors are searched [a new vault: auto]
+    #[arg(long, value_enum, ignore_case = true)]
+    index: Option<IndexArgument>,
     /// Reserve room for this many records, so that growth up to it does not show [a new vault: 4096]
     #[arg(long, value_name = "N")]
     capacity: Option<u32>,
@@ -420,6 +436,16 @@ enum MemoryArgument {
     All,
 }
 
+#[derive(Clone, Copy, ValueEnum)]
+enum IndexArgument {
+    /// A scan, until the vault is too large for one or for its memory setting
+    Auto,
+    /// Resident codes, and two round trips
+    Scan,
+    /// A graph in the ORAM: eight round trips, less memory, and little more time at any size
+    Compass,
+}
+
 impl Arguments {
     /// The process's own. A complaint does not quote a stray URL, which may have a password.
     pub fn read() -> Self {
@@ -458,9 +484,15 @@ impl SettingsArguments {
             MemoryArgument::High => Memory::High,
             MemoryArgument::All => Memory::All,
         });
+        let index = self.index.map_or(base.index, |index| match index {
+            IndexArgument::Auto => Index::Auto,
+            IndexArgument::Scan => Index::Scan,
+            IndexArgument::Compass => Index::Compass,
+        });
         Settings {
             limits: self.limits.over(base.limits),
             memory,
+            index,
             capacity: self.capacity.unwrap_or(base.capacity),
         }
     }

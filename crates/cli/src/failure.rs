@@ -21,11 +21,8 @@ pub enum Failure {
         backup.display()
     )]
     KeyNotShown { backup: PathBuf, cause: io::Error },
-    #[error(
-        "the store could tell these questions apart. If only gaps differ, this machine is too \
-         busy or slow for the vault's pace; otherwise report it as a fault"
-    )]
-    ToldApart,
+    #[error("the store could tell these questions apart. {}", why_told_apart(*is_snapshot))]
+    ToldApart { is_snapshot: bool },
     #[error("{0} could not be read in full; mend what is listed above, and run this again")]
     Unread(String),
     #[error(transparent)]
@@ -60,7 +57,7 @@ impl Failure {
             }
             Self::Tenant(TenantError::Unreachable(_)) => return 5,
             Self::Usage(_) => return 2,
-            Self::ToldApart => return 6,
+            Self::ToldApart { .. } => return 6,
             Self::NotAttested | Self::Tenant(TenantError::Refused(_)) => return 7,
             Self::Output(_)
             | Self::KeyNotShown { .. }
@@ -81,5 +78,14 @@ impl Failure {
             Error::Interrupted => 130,
             _ => 1,
         }
+    }
+}
+
+fn why_told_apart(is_snapshot: bool) -> &'static str {
+    if is_snapshot {
+        "A snapshot keeps each record at one address; to hide that, ask the vault itself"
+    } else {
+        "If only gaps differ, this machine is too busy or slow for the vault's pace; otherwise \
+         report it as a fault"
     }
 }

@@ -14,7 +14,9 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use arguments::{Arguments, Command};
-use commands::{anonymity, audit, contents, graph, ingest, migrate, query, report, upkeep};
+use commands::{
+    anonymity, audit, contents, graph, ingest, migrate, query, report, snapshot, upkeep,
+};
 use failure::Failure;
 use session::Session;
 use veilrag::Rules;
@@ -74,6 +76,10 @@ fn run(session: &Session, command: Command) -> Result<(), Failure> {
         Command::Backup { file, key_file } => upkeep::backup(session, &file, key_file.as_deref()),
         Command::Restore { file, key_file, place } => {
             upkeep::restore(session, &file, key_file.as_deref(), &place)
+        }
+        Command::Snapshot { folder, delete: true, .. } => snapshot::delete(session, &folder),
+        Command::Snapshot { folder, store, .. } => {
+            snapshot::make(session, &folder, store.as_deref())
         }
         Command::Export { folder } => upkeep::export(session, &folder),
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Serialize;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use veilrag::{ConnectOptions, Error, Options, Vault};
+use veilrag::{ConnectOptions, Error, Options, SnapshotRecord, Vault};
 
 use crate::failure::Failure;
 use crate::meter::{Meter, printable};
@@ -49,9 +49,21 @@ impl Session {
         work: impl FnOnce(&mut Vault) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let mut vault = self.open(open)?;
+        let earlier = vault.snapshots().to_vec();
         let result = work(&mut vault)?;
+        self.name_outdated(&vault, &earlier);
         vault.close()?;
         Ok(result)
+    }
+
+    /// Warns of each snapshot that has become outdated since the records were `earlier`.
+    pub fn name_outdated(&self, vault: &Vault, earlier: &[SnapshotRecord]) {
+        for stale in vault.snapshots().iter().filter(|it| it.outdated && !earlier.contains(it)) {
+            let path = stale.path.display();
+            self.warn(&format!(
+                "The snapshot {path} still returns what this took out; replace it."
+            ));
+        }
     }
 
     /// The vault that `open` opens or makes, with a passphrase from the terminal if it needs one.

@@ -34,6 +34,13 @@ impl Cipher {
             .expect("the output has room for exactly the tag");
     }
 
+    /// The GMAC of `message`, which it does not hide. Among messages of one length it is affine:
+    /// the XOR of an odd number of tags depends only on their places and the messages' XOR.
+    pub fn tag(&self, place: Place, message: &[u8]) -> [u8; TAG_BYTES] {
+        let tag = self.0.seal_in_place_separate_tag(place.nonce(), Aad::from(message), &mut []);
+        tag.expect("GCM takes this much").as_ref().try_into().expect("a tag has 16 bytes")
+    }
+
     /// Opens `sealed` where it lies, and returns the message.
     pub fn open<'a>(&self, place: Place, sealed: &'a mut [u8]) -> Result<&'a mut [u8], Forged> {
         self.0.open_in_place(place.nonce(), Aad::empty(), sealed).map_err(|_| Forged)

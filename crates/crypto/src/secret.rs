@@ -42,6 +42,10 @@ pub enum Label {
     Spill,
     /// Seals one backup.
     Backup,
+    /// Parents the keys of a snapshot, and of each of its shelves.
+    Snapshot,
+    /// Parents the keys of one attempt to build a multi-map.
+    MultiMap,
     /// Joins a passphrase to the user's secret.
     Passphrase,
     /// Stretches a seed.
@@ -114,6 +118,8 @@ impl Label {
             Self::Buckets => "buckets",
             Self::Spill => "spill",
             Self::Backup => "backup",
+            Self::Snapshot => "snapshot",
+            Self::MultiMap => "multi-map",
             Self::Passphrase => "passphrase",
             Self::Stream => "stream",
             Self::Perturbation => "perturbation",

@@ -26,7 +26,7 @@ pub use query::{ChunkPick, Limits, Mode, Request, UnknownMode};
 pub use result::{
     Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved, Selection,
 };
-pub use retrieve::select;
-pub use source::{ChunkName, Edge, Hits, Rows, Source, Sources, Table, Texts};
+pub use retrieve::{Outline, outline};
+pub use source::{ChunkName, Edge, Edges, Hits, Rows, Source, Sources, Table, Texts};
 pub use text::{ChunkText, RecordText, Subject};
 pub use tokens::{Cost, Counter, count_tokens};

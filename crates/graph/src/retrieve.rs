@@ -5,7 +5,9 @@ use rustc_hash::FxHashSet;
 use crate::pick::pick_chunks;
 use crate::result::{Counts, Selection};
 use crate::tokens::fit;
-use crate::{Edge, EntityId, Hits, Mode, RelationId, Request, Rows, Source, Table, keep_best};
+use crate::{
+    ChunkId, Edge, Edges, EntityId, Hits, Mode, RelationId, Request, Rows, Source, Table, keep_best,
+};
 
 /// A hit with a lower cosine is dropped.
 const COSINE_FLOOR: f32 = 0.2;
@@ -13,55 +15,80 @@ const COSINE_FLOOR: f32 = 0.2;
 const GRAPH_PROMPT_TOKENS: u32 = 868;
 const NAIVE_PROMPT_TOKENS: u32 = 754;
 
-/// Chooses the rows that answer `request`, from its `hits` and what `mask` leaves of `source`.
-pub fn select<S: Source>(
+/// The entities and relations that answer a query. Its chunks are still to be chosen, since that
+/// takes the cosines of their sources.
+pub struct Outline {
+    selection: Selection,
+    near_chunks: Vec<ChunkId>,
+}
+
+/// Begins to answer `request`, from its `hits` and what `mask` leaves of `source`. It asks once
+/// for edges and once for sources, whatever the request.
+pub fn outline<S: Source>(
     source: &mut S,
     hits: Hits,
     request: &Request,
     mask: &S::Mask,
-) -> Result<Selection, S::Error> {
+) -> Result<Outline, S::Error> {
     let limits = request.limits;
     let near_entities = above_floor(hits.entities, request.uses_entities());
-    let near_edges = above_floor(hits.relations, request.uses_relations());
+    let near_relations = above_floor(hits.relations, request.uses_relations());
     let near_chunks = above_floor(hits.chunks, request.uses_chunks());
 
-    let ends = near_edges.iter().flat_map(|edge| edge.ends);
+    let edges = source.edges(&near_entities, &near_relations, mask)?;
+    let ends = edges.named.iter().flat_map(|edge| edge.ends);
     let ends = weave(&[&ends.filter(|&end| source.shows(end, mask)).collect::<Vec<_>>()]);
-    let near_relations: Vec<_> = near_edges.iter().map(|edge| edge.relation).collect();
-    let (around, relations_found) = expand(source, request, &near_entities, &near_edges, mask)?;
+    let (around, relations_found) = expand(source, request, &near_entities, &edges, mask);
     let mut rows = Rows {
         entities: weave(&[&near_entities, &ends]),
         relations: weave(&[&around, &near_relations]),
         chunks: Vec::new(),
     };
-    let entities_found = rows.entities.len();
+    let counts = Counts { entities_found: rows.entities.len(), relations_found, chunks_found: 0 };
 
-    let truncate = |source: &S, table, rows: &mut Vec<u32>, budget| {
-        let (count, tokens) = fit(rows.iter().map(|&row| source.cost(table, row)), budget);
-        rows.truncate(count);
-        tokens
-    };
     let spent = request.question_tokens
         + truncate(source, Table::Entities, &mut rows.entities, limits.max_entity_tokens)
         + truncate(source, Table::Relations, &mut rows.relations, limits.max_relation_tokens)
         + if request.mode == Mode::Naive { NAIVE_PROMPT_TOKENS } else { GRAPH_PROMPT_TOKENS };
+    let (sources, chunk_budget) =
+        (source.sources(&rows, mask)?, limits.max_total_tokens.saturating_sub(spent));
+    Ok(Outline { selection: Selection { rows, sources, counts, chunk_budget }, near_chunks })
+}
 
-    let sources = source.sources(&rows, mask)?;
-    let (of_entities, of_relations) = sources.split_at(rows.entities.len());
-    let cosine = |chunk| source.cosine(chunk);
-    let mut by_entities = pick_chunks(of_entities, None, request.chunk_pick, cosine);
-    let mut by_relations =
-        pick_chunks(of_relations, Some(&by_entities), request.chunk_pick, cosine);
-    by_entities.retain(|&chunk| cosine(chunk).is_some());
-    by_relations.retain(|&chunk| cosine(chunk).is_some());
-    rows.chunks = weave(&[&near_chunks, &by_entities, &by_relations]);
-    let counts = Counts { entities_found, relations_found, chunks_found: rows.chunks.len() };
+impl Outline {
+    /// The chunks whose cosines it will ask for, with repeats.
+    pub fn cited(&self) -> impl Iterator<Item = ChunkId> {
+        self.selection.sources.iter().flat_map(|sources| sources.chunks.iter().copied())
+    }
 
-    let chunk_budget = limits.max_total_tokens.saturating_sub(spent);
-    rows.chunks.truncate(limits.chunk_top_k as usize);
-    truncate(source, Table::Chunks, &mut rows.chunks, chunk_budget);
+    /// Chooses the chunks. `cosine` is a chunk's to the question, or `None` for a dangling id.
+    pub fn select(
+        self,
+        source: &impl Source,
+        request: &Request,
+        cosine: impl Fn(ChunkId) -> Option<f32> + Copy,
+    ) -> Selection {
+        let Self { mut selection, near_chunks } = self;
+        let Selection { rows, sources, counts, chunk_budget } = &mut selection;
+        let (of_entities, of_relations) = sources.split_at(rows.entities.len());
+        let mut by_entities = pick_chunks(of_entities, None, request.chunk_pick, cosine);
+        let mut by_relations =
+            pick_chunks(of_relations, Some(&by_entities), request.chunk_pick, cosine);
+        by_entities.retain(|&chunk| cosine(chunk).is_some());
+        by_relations.retain(|&chunk| cosine(chunk).is_some());
+        rows.chunks = weave(&[&near_chunks, &by_entities, &by_relations]);
+        counts.chunks_found = rows.chunks.len();
+        rows.chunks.truncate(request.limits.chunk_top_k as usize);
+        truncate(source, Table::Chunks, &mut rows.chunks, *chunk_budget);
+        selection
+    }
+}
 
-    Ok(Selection { rows, sources, counts, chunk_budget })
+/// Keeps the rows that fit in `budget`, and returns their tokens.
+fn truncate(source: &impl Source, table: Table, rows: &mut Vec<u32>, budget: u32) -> u32 {
+    let (count, tokens) = fit(rows.iter().map(|&row| source.cost(table, row)), budget);
+    rows.truncate(count);
+    tokens
 }
 
 fn above_floor<T>(hits: Vec<(T, f32)>, used: bool) -> Vec<T> {
@@ -70,18 +97,17 @@ fn above_floor<T>(hits: Vec<(T, f32)>, used: bool) -> Vec<T> {
 }
 
 /// The relations around `entities`, by the degrees of their ends and then by weight, as far as
-/// any budget could reach. Also how many there are in all, together with `near_edges`.
+/// any budget could reach. Also how many there are in all, together with the named ones.
 fn expand<S: Source>(
-    source: &mut S,
+    source: &S,
     request: &Request,
     entities: &[EntityId],
-    near_edges: &[Edge],
+    Edges { around: lists, named }: &Edges,
     mask: &S::Mask,
-) -> Result<(Vec<RelationId>, usize), S::Error> {
-    let lists = source.edges(entities, mask)?;
+) -> (Vec<RelationId>, usize) {
     let mut visited = FxHashSet::default();
     let mut ranked = Vec::with_capacity(lists.iter().map(Vec::len).sum());
-    for (&entity, edges) in entities.iter().zip(&lists) {
+    for (&entity, edges) in entities.iter().zip(lists) {
         for edge in edges.iter().filter(|edge| !edge.ends.iter().any(|end| visited.contains(end))) {
             let degrees = source.degree(edge.ends[0], mask) + source.degree(edge.ends[1], mask);
             ranked.push((degrees, edge.weight, ranked.len(), edge.relation));
@@ -89,14 +115,14 @@ fn expand<S: Source>(
         visited.insert(entity);
     }
     let is_apart = |edge: &&Edge| !edge.ends.iter().any(|end| visited.contains(end));
-    let found = ranked.len() + near_edges.iter().filter(is_apart).count();
+    let found = ranked.len() + named.iter().filter(is_apart).count();
 
     // A hub has far more edges than fit, so only the best are sorted.
     let order = |a: &(u32, f32, usize, _), b: &(u32, f32, usize, _)| {
         b.0.cmp(&a.0).then(b.1.total_cmp(&a.1)).then(a.2.cmp(&b.2))
     };
     keep_best(&mut ranked, request.limits.most_relations() as usize, order);
-    Ok((ranked.into_iter().map(|(.., relation)| relation).collect(), found))
+    (ranked.into_iter().map(|(.., relation)| relation).collect(), found)
 }
 
 /// The first of each list, then the second of each, and so on. A repeat loses its turn.

@@ -13,10 +13,10 @@ pub enum Table {
     Chunks,
 }
 
-/// A graph, opened for one query whose vectors it already holds.
+/// A graph, opened for one query.
 ///
-/// The caller searches before [`select`](crate::select) and fetches text after it, so that many
-/// queries can share those round trips. Methods that may cost one of their own take batches.
+/// The caller searches before the [`outline`](crate::outline) and fetches text after it, so that
+/// many queries can share those round trips. Methods that may cost one of their own take batches.
 pub trait Source {
     /// The visible documents, in whatever form this source tests them fastest. Nothing that a
     /// mask hides is found, listed or counted.
@@ -24,12 +24,13 @@ pub trait Source {
     /// Why a round trip failed.
     type Error;
 
-    /// Each entity's relations, in the order that they entered the graph.
+    /// The relations of each of `entities`, and each of `relations` itself.
     fn edges(
         &mut self,
         entities: &[EntityId],
+        relations: &[RelationId],
         mask: &Self::Mask,
-    ) -> Result<Vec<Vec<Edge>>, Self::Error>;
+    ) -> Result<Edges, Self::Error>;
 
     /// The source chunks of each entity, then of each relation.
     fn sources(&mut self, rows: &Rows, mask: &Self::Mask) -> Result<Vec<Sources>, Self::Error>;
@@ -43,9 +44,6 @@ pub trait Source {
     /// What a row's line costs.
     fn cost(&self, table: Table, row: u32) -> Cost;
 
-    /// A chunk's cosine to the question, or `None` for a dangling id.
-    fn cosine(&self, chunk: ChunkId) -> Option<f32>;
-
     /// What a chunk is known by.
     fn name(&self, chunk: ChunkId) -> ChunkName<'_>;
 }
@@ -56,9 +54,17 @@ pub struct Hits {
     /// Nearest the low-level keywords.
     pub entities: Vec<(EntityId, f32)>,
     /// Nearest the high-level keywords.
-    pub relations: Vec<(Edge, f32)>,
+    pub relations: Vec<(RelationId, f32)>,
     /// Nearest the question.
     pub chunks: Vec<(ChunkId, f32)>,
+}
+
+/// What [`Source::edges`] finds.
+pub struct Edges {
+    /// For each entity, in the order that they entered the graph.
+    pub around: Vec<Vec<Edge>>,
+    /// One for each relation.
+    pub named: Vec<Edge>,
 }
 
 /// A relation, as integers.
@@ -73,7 +79,7 @@ pub struct Edge {
 }
 
 /// Where a record came from.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub struct Sources {
     /// The chunks that retrieval follows, without repeats.
     pub chunks: Vec<ChunkId>,

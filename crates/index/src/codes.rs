@@ -145,6 +145,11 @@ impl Codes {
         cosines
     }
 
+    /// The seed that it was made with.
+    pub fn seed(&self) -> [u8; 32] {
+        self.space.seed
+    }
+
     /// The memory that the index holds.
     pub fn resident_bytes(&self) -> usize {
         size_of::<Self>() + self.space.resident_bytes() + size_of_val(&self.lines[..])

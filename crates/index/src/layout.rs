@@ -24,6 +24,11 @@ pub enum Precision {
     Fine,
 }
 
+/// The size of a [coarse](Precision::Coarse) code.
+pub fn code_bytes(dimension: usize) -> usize {
+    Layout::new(0, dimension, Precision::Coarse).lines_per_block() * size_of::<Line>() / LANES
+}
+
 /// The rows in a block.
 pub(crate) const LANES: usize = 16;
 /// The lines of a block that come before its levels.

@@ -1,4 +1,4 @@
-//! RaBitQ codes and their SIMD scan.
+//! Two vector indexes: a SIMD scan of RaBitQ codes, and the [`compass`] walk.
 //!
 //! [`Codes`] keeps a few bits for each coordinate of each vector, and estimates from them every
 //! row's cosine with a query (Gao and Long, SIGMOD 2024). A search takes [`candidate_count`] rows
@@ -20,6 +20,7 @@
 
 mod centre;
 mod codes;
+pub mod compass;
 mod encode;
 mod exact;
 mod halves;
@@ -37,5 +38,5 @@ pub use codes::Codes;
 pub use exact::{candidate_count, cosine};
 pub use halves::Halves;
 pub use kernel::kernel_name;
-pub use layout::{MAX_DIMENSION, Precision};
+pub use layout::{MAX_DIMENSION, Precision, code_bytes};
 pub use perturb::perturb;

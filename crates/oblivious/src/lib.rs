@@ -1,4 +1,4 @@
-//! Batched Ring ORAM, without I/O.
+//! Batched Ring ORAM, and the XorMM [`MultiMap`], without I/O.
 //!
 //! An [`Oram`] is a fixed array of equal blocks. It yields requests and consumes replies, and
 //! takes its randomness as an argument. One transaction is:
@@ -23,12 +23,14 @@ mod build;
 mod geometry;
 mod keys;
 mod layout;
+mod multimap;
 mod oram;
 mod plan;
 mod snapshot;
 
 pub use build::{BlockSource, Builder};
 pub use geometry::{BUCKET_SLOTS, Geometry, PARAMETERS};
+pub use multimap::{MapShape, MultiMap};
 pub use oram::{Cells, Oram};
 pub use plan::Fetch;
 pub use snapshot::StashOverflow;

@@ -46,6 +46,7 @@ pub struct Desk {
     memory_bytes: AtomicU64,
     /// Whether a timer opens the vault, and requests do not.
     is_kept_open: AtomicBool,
+    is_snapshot: AtomicBool,
     /// As of the last update, so that listing them never waits for the next.
     documents: Mutex<Option<Arc<[DocumentInfo]>>>,
     pub(crate) pipeline: Pipeline,
@@ -76,6 +77,7 @@ impl Desk {
             last_used: Mutex::new(Instant::now()),
             memory_bytes: AtomicU64::new(0),
             is_kept_open: AtomicBool::new(false),
+            is_snapshot: AtomicBool::new(false),
             documents: Mutex::default(),
             pipeline: Pipeline::default(),
             quota,
@@ -166,9 +168,8 @@ impl Desk {
         self.with_open(|open| Ok(work(&mut open.vault.lock())?))
     }
 
-    /// An update that adds about so many `records`, or with `None` only removes. It
-    /// has threads of its own, since
-    /// queries of every vault share the process's, and would queue behind its long jobs there.
+    /// An update that adds about so many `records`, or with `None` only removes. It has threads of
+    /// its own, since queries of every vault share the process's, and would queue behind it there.
     pub(crate) fn update<T: Send>(
         &self,
         records: Option<usize>,
@@ -193,6 +194,11 @@ impl Desk {
             self.take_stock(vault);
             Ok(outcome?)
         })
+    }
+
+    /// Whether the vault, when it was last open, took nothing but queries.
+    pub(crate) fn is_snapshot(&self) -> bool {
+        self.is_snapshot.load(Ordering::SeqCst)
     }
 
     pub(crate) fn documents(&self) -> Result<Arc<[DocumentInfo]>, Problem> {
@@ -239,6 +245,7 @@ impl Desk {
 
     fn take_stock(&self, vault: &Vault) {
         *lock(&self.documents) = vault.documents().ok().map(Into::into);
+        self.is_snapshot.store(vault.is_snapshot(), Ordering::SeqCst);
         self.memory_bytes.store(vault.memory_bytes(), Ordering::SeqCst);
     }
 

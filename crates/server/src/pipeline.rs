@@ -162,6 +162,9 @@ impl Desk {
     }
 
     fn open_ledger(&self) -> Result<MutexGuard<'_, Ledger>, Problem> {
+        if self.is_snapshot() {
+            return Err(veilrag::Error::Snapshot.into());
+        }
         let ledger = Some(self.pipeline.ledger()).filter(|ledger| !ledger.is_draining);
         ledger.ok_or_else(|| Problem::unavailable("the vault is closing; try again"))
     }

@@ -50,6 +50,7 @@ impl From<Error> for Problem {
             | Error::VectorsOnly
             | Error::OtherEmbedder { .. }
             | Error::Full => StatusCode::BAD_REQUEST,
+            Error::Snapshot => StatusCode::FORBIDDEN,
             Error::NotFound { .. } => StatusCode::NOT_FOUND,
             Error::Conflict { .. } => StatusCode::CONFLICT,
             Error::Model(_) => StatusCode::BAD_GATEWAY,

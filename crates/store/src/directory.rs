@@ -17,7 +17,8 @@ const MAX_OPEN_FILES: usize = 512;
 /// A store in a folder. A write that waits for the disk holds up no other call.
 pub struct DirectoryStore {
     root: PathBuf,
-    files: Mutex<HashMap<String, Arc<OpenFile>>>,
+    /// By name, and by whether it is open for writing. Reading needs no permission to write.
+    files: Mutex<HashMap<(String, bool), Arc<OpenFile>>>,
 }
 
 struct OpenFile {
@@ -41,9 +42,9 @@ impl DirectoryStore {
         Ok(Self { root: root.to_owned(), files: Mutex::default() })
     }
 
-    fn file(&self, name: &str, create: bool) -> io::Result<Arc<OpenFile>> {
-        let mut files = lock(&self.files);
-        if let Some(open) = files.get(name) {
+    fn file(&self, name: &str, writing: bool) -> io::Result<Arc<OpenFile>> {
+        let (mut files, key) = (lock(&self.files), (name.to_owned(), writing));
+        if let Some(open) = files.get(&key) {
             return Ok(open.clone());
         }
         if files.len() >= MAX_OPEN_FILES {
@@ -51,10 +52,10 @@ impl DirectoryStore {
         }
         let mut options = File::options();
         // The operator could plant a link, and have the engine overwrite a file of its own.
-        options.read(true).write(true).create(create).custom_flags(libc::O_NOFOLLOW);
+        options.read(true).write(writing).create(writing).custom_flags(libc::O_NOFOLLOW);
         let file = options.open(self.root.join(name))?;
         let open = Arc::new(OpenFile { file, mapping: Mutex::default(), is_named: false.into() });
-        files.insert(name.to_owned(), open.clone());
+        files.insert(key, open.clone());
         Ok(open)
     }
 
@@ -134,7 +135,7 @@ impl Store for DirectoryStore {
     }
 
     fn remove(&self, name: &str) -> Result<(), Error> {
-        lock(&self.files).remove(name);
+        lock(&self.files).retain(|(open, _), _| open != name);
         let path = self.root.join(name);
         unless_absent(&path, fs::remove_file(&path))
     }

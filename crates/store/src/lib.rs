@@ -52,6 +52,11 @@ pub trait Store: Send + Sync {
     /// Deletes an area, if it is there.
     fn remove(&self, name: &str) -> Result<(), Error>;
 
+    /// Deletes the areas that start with `prefix`.
+    fn remove_all(&self, prefix: &str) -> Result<(), Error> {
+        self.list(prefix)?.iter().try_for_each(|name| self.remove(name))
+    }
+
     /// Whether a gather's XOR is done where the data lies. If not, every slot travels.
     fn can_xor(&self) -> bool {
         true

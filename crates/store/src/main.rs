@@ -80,6 +80,9 @@ enum Command {
         /// The file of tokens, which is made if it is missing
         #[arg(long, value_name = "FILE")]
         tokens: PathBuf,
+        /// Make the name's second token, which may only read: for the readers of a snapshot
+        #[arg(long)]
+        read_only: bool,
         #[command(flatten)]
         limits: Limits,
     },
@@ -96,8 +99,8 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
-    if let Some(Command::Token { name, tokens, limits }) = arguments.command {
-        let token = issue_token(&tokens, &name, limits.into())?;
+    if let Some(Command::Token { name, tokens, read_only, limits }) = arguments.command {
+        let token = issue_token(&tokens, &name, Allowance { read_only, ..limits.into() })?;
         return Ok(writeln!(std::io::stdout(), "{}", token.expose())?);
     }
     let (store, place) = open(&arguments)?;
@@ -158,6 +161,6 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 
 impl From<Limits> for Allowance {
     fn from(Limits { quota, rate }: Limits) -> Self {
-        Self { quota, rate }
+        Self { quota, rate, read_only: false }
     }
 }

@@ -108,6 +108,6 @@ fn identify(root: &Secret, anchor: &AnchorState) -> (Secret, String) {
     (key, prefix)
 }
 
-fn manifest(prefix: &str) -> Messages {
+pub(crate) fn manifest(prefix: &str) -> Messages {
     Messages::new(format!("{prefix}manifest"), MANIFEST_BYTES)
 }

@@ -1,7 +1,7 @@
 //! Same-shaped transactions over opaque blocks in an untrusted store.
 //!
 //! A [`Vault`] keeps a few ORAM trees of blocks, and a resident state that its caller holds in
-//! memory. It knows nothing of what either means.
+//! memory. It knows nothing of what either means. A [`Snapshot`] is read-only, and hides less.
 //!
 //! Invariants:
 //! - Every transaction makes the rounds of the [`Shape`], then one eviction and one commit.
@@ -34,6 +34,7 @@ mod rewritten;
 mod sealed;
 mod shape;
 mod shuffle;
+mod snapshot;
 mod vault;
 
 use std::sync::Arc;
@@ -45,7 +46,8 @@ pub use error::Error;
 pub use journal::Resident;
 pub use pace::{Clock, Job, SystemClock, VirtualClock};
 pub use rebuild::{Blueprint, Feed};
-pub use shape::{RoundShape, Shape, TreeShape};
+pub use shape::{RoundShape, Shape, TreeShape, ladder};
+pub use snapshot::{Ask, Reading, Snapshot, SnapshotWriter};
 pub use vault::{BlockWrite, Statistics, Transaction, Vault};
 pub use veilrag_oblivious::BlockId;
 

@@ -25,7 +25,7 @@ pub struct Blueprint<'a> {
     /// The new resident state.
     pub resident: &'a Resident,
     /// Given a tree, a block and its contents, may change them. They start as the block's old
-    /// contents if its tree had it at the same size, and otherwise as zeros.
+    /// contents, cut or padded with zeros to its new size.
     pub edit: &'a (dyn Fn(usize, BlockId, &mut [u8]) + Sync),
 }
 
@@ -182,7 +182,6 @@ impl<'a> Writer<'a> {
     fn shuffle_old_blocks(&self, tree: usize, builder: &Builder) -> Result<Shuffle<'a>, Error> {
         let geometry = builder.geometry();
         let old = self.old.map(|feed| (feed, feed.shape().trees[tree]));
-        let old = old.filter(|(_, old)| old.block_bytes as usize == geometry.block_bytes());
         let shuffle = RefCell::new(Shuffle::new(
             self.store,
             (format!("{}spill-{tree}", self.epoch.prefix), self.epoch.tree_key(Label::Spill, tree)),

@@ -106,7 +106,7 @@ impl Shape {
 }
 
 /// The first of 16, 20, 25, 32, … that reaches `need`. Each is a quarter above the last.
-fn ladder(need: u64) -> u64 {
+pub fn ladder(need: u64) -> u64 {
     let mut step: u64 = 16;
     while step < need {
         step += step.div_ceil(4);

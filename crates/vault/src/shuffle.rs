@@ -56,7 +56,10 @@ impl<'a> Shuffle<'a> {
     }
 
     pub(crate) fn push(&mut self, subtree: u32, block: BlockId, contents: &[u8]) {
-        self.queues[(subtree / self.partition_subtrees) as usize].push((block, contents.into()));
+        let mut resized = vec![0; self.geometry.block_bytes()];
+        let kept = contents.len().min(resized.len());
+        resized[..kept].copy_from_slice(&contents[..kept]);
+        self.queues[(subtree / self.partition_subtrees) as usize].push((block, resized.into()));
     }
 
     /// Sends the parcels that are due when about `arrived` blocks have come. That count must be

@@ -43,7 +43,7 @@ thread_local! {
     static DECOMPRESSOR: RefCell<zstd::bulk::Decompressor<'static>> = RefCell::default();
 }
 
-pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+pub(crate) fn encode<T: Serialize>(value: &T) -> Vec<u8> {
     postcard::to_allocvec(value).expect("these types can all be encoded")
 }
 

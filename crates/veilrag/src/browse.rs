@@ -27,7 +27,7 @@ pub struct Neighbourhood {
 impl Vault {
     /// The names of up to `most` entities, those with the most relations first.
     pub fn entity_names(&mut self, most: usize) -> Result<Vec<String>, Error> {
-        self.check_usable()?;
+        self.check_writable()?;
         let mut rows = by_degree(&self.catalog, self.catalog.rows(Table::Entities).map(|it| it.0));
         rows.truncate(most);
         let digest = |vault: &Self, row: EntityId| vault.catalog.names[row as usize];
@@ -64,7 +64,7 @@ impl Vault {
         depth: usize,
         most: usize,
     ) -> Result<Neighbourhood, Error> {
-        self.check_usable()?;
+        self.check_writable()?;
         let mut entities = match centre {
             Some(name) => self.entity_row(name)?.map(|row| around(&self.catalog, row, depth, most)),
             None => {
@@ -112,8 +112,7 @@ impl Vault {
     fn fetch(&self, rows: &[(Table, u32)], is_truncated: bool) -> Result<Neighbourhood, Error> {
         let (mut found, catalog) = (Retrieved::default(), &self.catalog);
         for (&(table, row), text) in rows.iter().zip(self.views(rows)?) {
-            let source = CatalogSource { catalog, chunk_cosines: &[] };
-            found.push(text, &sources(catalog.links[table].get(row)), &source);
+            found.push(text, &sources(catalog.links[table].get(row)), &CatalogSource(catalog));
         }
         Ok(Neighbourhood { entities: found.entities, relations: found.relations, is_truncated })
     }
@@ -121,7 +120,7 @@ impl Vault {
     fn views<T: DeserializeOwned>(&self, rows: &[(Table, u32)]) -> Result<Vec<T>, Error> {
         let views = rows.iter().map(|&(table, row)| self.catalog.row(table, row).view());
         let wanted = [Vec::new(), views.clone().flatten().collect()];
-        let text = self.blocks.lock().read(&wanted, &self.options.progress("reading"))?.concat();
+        let text = self.blocks.lock()?.read(&wanted, &self.options.progress("reading"))?.concat();
         let mut text = &text[..];
         Ok(views
             .filter_map(|view| text.split_off(..view.len() * TEXT_BLOCK_BYTES))

@@ -1,14 +1,18 @@
 //! Stores a prepared edit: in place if the shape still covers it, and else by a rebuild.
 
+use std::collections::BTreeSet;
+
 use serde_bytes::ByteBuf;
 use veilrag_graph::Vector;
 use veilrag_vault::{BlockId, BlockWrite};
 
 use crate::blocks::{block_count, encode, vector_bytes};
-use crate::catalog::{Change, Link, RowChange, Space, TABLES, TEXT, TEXT_BLOCK_BYTES, VECTORS};
+use crate::catalog::{
+    ByTable, Change, Link, RowChange, Space, TABLES, TEXT, TEXT_BLOCK_BYTES, VECTORS,
+};
 use crate::edit::{Annexes, Prepared, PreparedRow};
 use crate::settings::MAX_BLOCKS;
-use crate::{BackupRecord, Error, Vault};
+use crate::{Error, Vault};
 
 /// New contents for blocks.
 #[derive(Default)]
@@ -37,6 +41,7 @@ impl Vault {
             settings,
             embedding,
             shredding,
+            overwrites,
             documents,
             rows,
             removed,
@@ -52,11 +57,12 @@ impl Vault {
             || has_new_settings
             || embedding != self.catalog.embedding
             || self.catalog.is_empty() && !rows.is_empty();
-        let outdate = |backup: &BackupRecord| BackupRecord { outdated: true, ..backup.clone() };
-        let outdates = (!removed.is_empty() || documents.iter().any(|(_, row)| row.is_none()))
-            && self.catalog.backups.iter().any(|backup| !backup.outdated);
-        let backups = outdates.then(|| self.catalog.backups.iter().map(outdate).collect());
-        let mut change = Change { documents, removed, backups, anonymity, ..Change::default() };
+        let erases =
+            overwrites || !removed.is_empty() || documents.iter().any(|(_, row)| row.is_none());
+        let backups = outdated(erases, &self.catalog.backups, |it| &mut it.outdated);
+        let snapshots = outdated(erases, &self.catalog.snapshots, |it| &mut it.outdated);
+        let mut change =
+            Change { documents, removed, backups, snapshots, anonymity, ..Change::default() };
         let (contents, fits) = self.place(rows, annexes, &mut change, must_rebuild)?;
 
         if must_rebuild || !fits {
@@ -77,6 +83,7 @@ impl Vault {
                 change.rows[at].code = Some(ByteBuf::from(code));
             }
         }
+        change.borders = self.borders(&change)?;
         self.store_change(change, &contents)
     }
 
@@ -93,10 +100,10 @@ impl Vault {
             let encoded = encode(&change);
             vault.catalog.apply([change]);
             let shape = vault.blocks.shape();
-            let is_covered = vault.catalog.shape(0, Some(&shape), &*vault.blocks.store()) == shape;
-            if is_covered && vault.blocks.lock().has_room_for(encoded.len())? {
+            let is_covered = vault.catalog.shape(0, Some(&shape), &*vault.blocks.store()?) == shape;
+            if is_covered && vault.blocks.lock()?.has_room_for(encoded.len())? {
                 let progress = vault.options.progress("writing");
-                Ok(vault.blocks.lock().update(&contents.writes(), &encoded, &progress)?)
+                Ok(vault.blocks.lock()?.update(&contents.writes(), &encoded, &progress)?)
             } else {
                 vault.rebuild(contents, false)
             }
@@ -114,6 +121,25 @@ impl Vault {
         work(self)?;
         self.spent = false;
         Ok(())
+    }
+
+    /// Reads the lists of the Compass nodes that `change` takes out of their graphs.
+    fn borders(&self, change: &Change) -> Result<ByTable<BTreeSet<u32>>, Error> {
+        let Some(graphs) = self.catalog.indexes.graphs() else { return Ok(ByTable::default()) };
+        let coded = change.rows.iter().filter(|it| it.code.is_some());
+        let rows =
+            coded.map(|it| (it.detail.table(), it.row)).chain(change.removed.iter().copied());
+        let leaving = ByTable::new(|table| {
+            let rows =
+                graphs[table].leaving(rows.clone().filter(|it| it.0 == table).map(|it| it.1));
+            Vec::from_iter(rows.into_iter().map(|row| self.catalog.row(table, row).vector))
+        });
+        let wanted = [leaving.0.concat(), Vec::new()];
+        let read = self.blocks.lock()?.read(&wanted, &self.options.progress("reading"))?;
+        let mut blocks = read[VECTORS].chunks(self.catalog.vector_block_bytes());
+        Ok(ByTable::new(|table| {
+            graphs[table].border_of(blocks.by_ref().take(leaving[table].len()))
+        }))
     }
 
     /// Finds free blocks for `rows` and `annexes`, and adds them to `change`.
@@ -162,4 +188,12 @@ impl Vault {
         let mut trees = spaces.iter().zip(self.blocks.shape().trees);
         Ok((contents, trees.all(|(space, tree)| space.end() <= tree.blocks as usize)))
     }
+}
+
+/// The records of some `copies` of the vault after an update, if it `erases` and that is news to any.
+fn outdated<T: Clone>(erases: bool, copies: &[T], flag: fn(&mut T) -> &mut bool) -> Option<Vec<T>> {
+    let mut copies = erases.then(|| copies.to_vec())?;
+    let current =
+        copies.iter_mut().map(|copy| std::mem::replace(flag(copy), true)).filter(|was| !was);
+    (current.count() > 0).then_some(copies)
 }

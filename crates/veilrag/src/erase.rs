@@ -7,7 +7,7 @@ use serde::Serialize;
 use veilrag_graph::{DocumentId, Subject};
 
 use crate::catalog::Catalog;
-use crate::{BackupRecord, Error, Vault};
+use crate::{BackupRecord, Error, SnapshotRecord, Vault};
 
 /// What to erase. With nothing named, it can still shred what was removed before.
 #[derive(Clone, Debug, Default)]
@@ -38,6 +38,8 @@ pub struct Receipt {
     pub shredded: bool,
     /// Backups that still hold something which has been erased.
     pub outdated_backups: Vec<BackupRecord>,
+    /// Snapshots that do too, and go on returning it until they are replaced.
+    pub outdated_snapshots: Vec<SnapshotRecord>,
 }
 
 /// Entities and relations, by name and in order.
@@ -53,6 +55,7 @@ impl Vault {
     /// Removes documents and all that was derived from them. An id or a label that matches
     /// nothing is an error. After any error nothing is removed, so the same call can be made again.
     pub fn erase(&mut self, erasure: &Erasure) -> Result<Receipt, Error> {
+        self.check_writable()?;
         let catalog = &self.catalog;
         let named = named_documents(catalog, erasure)?;
         let all = with_derived(catalog, &named);
@@ -66,6 +69,7 @@ impl Vault {
         edit.shredding = erasure.shred;
         let outcome = edit.commit()?;
         let backups = self.catalog.backups.iter().filter(|backup| backup.outdated);
+        let snapshots = self.catalog.snapshots.iter().filter(|snapshot| snapshot.outdated);
         Ok(Receipt {
             documents,
             notes,
@@ -74,6 +78,7 @@ impl Vault {
             rewritten: outcome.changed.into(),
             shredded: erasure.shred,
             outdated_backups: backups.cloned().collect(),
+            outdated_snapshots: snapshots.cloned().collect(),
         })
     }
 }

@@ -58,6 +58,8 @@ pub enum Error {
     /// A file to ingest, import or query from is not usable.
     #[error(transparent)]
     Input(#[from] veilrag_ingest::Error),
+    #[error("this is a snapshot, which only answers queries; use the vault that it was made from")]
+    Snapshot,
     #[error("this vault is not anonymised; make one with `ingest --anonymize`")]
     NotAnonymized,
     #[error(transparent)]

@@ -1,7 +1,7 @@
 //! GraphRAG that its storage operator cannot read or watch.
 //!
 //! A [`Vault`] returns what LightRAG returns, through an oblivious RAM: whatever a query asks or
-//! finds, the store sees the same two rounds of reads, at random places in ciphertext.
+//! finds, the store sees the same rounds of reads, at random places in ciphertext.
 //!
 //! ```no_run
 //! # #[cfg(feature = "readers")] {
@@ -25,6 +25,7 @@
 
 mod anonymity;
 pub mod audit;
+mod backing;
 mod backup;
 mod blocks;
 mod browse;
@@ -43,8 +44,10 @@ mod options;
 mod paced;
 mod rebuild;
 mod records;
+mod reindex;
 mod search;
 mod settings;
+mod snapshot;
 mod status;
 mod tagger;
 mod upkeep;
@@ -63,7 +66,8 @@ pub use migrate::Migration;
 pub use options::{Event, EventListener, Model, Names, Options, StoreWrapper};
 pub use records::RecordFields;
 pub use search::{Answer, Query, SharedVault, Timings};
-pub use settings::{Embedding, Memory, Settings};
+pub use settings::{Embedding, Index, Memory, Settings};
+pub use snapshot::{Deletion, SnapshotRecord};
 pub use status::{Counts, DocumentInfo, Status};
 pub use vault::Vault;
 pub use veilrag_anonymize::{Doubt, Kind as IdentifierKind, Rules};

@@ -36,6 +36,7 @@ impl Vault {
     ) -> Result<(Self, Migration), Error> {
         let there = Options { connect: connect.clone(), ..options.clone() };
         let mut vault = Home::open(directory, None, options, Self::open_to_rebuild)?;
+        vault.check_writable()?;
         let from = home(&mut vault.home)?.location().to_string();
         let destination = home(&mut vault.home)?.begin_move(store, &there)?;
         let cleared = vault.rebuild_in(destination);
@@ -56,9 +57,10 @@ impl Vault {
 
     /// Deletes from `store` whatever it has of this vault that is no longer in use.
     pub fn clear(&mut self, store: &str, connect: &ConnectOptions) -> Result<(), Error> {
-        self.check_usable()?;
+        self.check_writable()?;
         let (options, blocks) =
             (Options { connect: connect.clone(), ..self.options.clone() }, &self.blocks);
-        home(&mut self.home)?.clear(store, &options, |store| Ok(blocks.lock().clear_from(store)?))
+        home(&mut self.home)?
+            .clear(store, &options, |store| Ok(blocks.lock()?.clear_from(store)?))
     }
 }

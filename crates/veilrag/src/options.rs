@@ -128,6 +128,17 @@ impl Options {
         move |done, total| self.tell(Event::Progress { stage, done, total })
     }
 
+    /// Tells of progress, at a point where the work can stop.
+    pub(crate) fn advance(
+        &self,
+        stage: &'static str,
+        done: u64,
+        total: u64,
+    ) -> Result<(), veilrag_vault::Error> {
+        self.progress(stage)(done, total);
+        self.carry_on().or(Err(veilrag_vault::Error::Interrupted))
+    }
+
     pub(crate) fn carry_on(&self) -> Result<(), Error> {
         if self.interrupt.load(Ordering::Relaxed) { Err(Error::Interrupted) } else { Ok(()) }
     }

@@ -5,8 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use veilrag_store::Store;
-use veilrag_vault::{Error, Shape, Vault};
+use veilrag_vault::{Error, Vault};
 
 /// Whoever holds the lock past a beat must make that beat's transaction, so hold it for nothing
 /// but transactions.
@@ -38,14 +37,6 @@ impl Paced {
 
     pub(crate) fn lock(&self) -> MutexGuard<'_, Vault> {
         lock(&self.vault)
-    }
-
-    pub(crate) fn shape(&self) -> Shape {
-        self.lock().shape().clone()
-    }
-
-    pub(crate) fn store(&self) -> Arc<dyn Store> {
-        self.lock().store().clone()
     }
 
     pub(crate) fn close(self) -> Result<(), Error> {

@@ -44,6 +44,7 @@ impl Vault {
         self.check_record(subject, fields)?;
         let (subject, fields) = (self.as_stored(subject), self.storable(fields)?);
         let mut edit = self.edit()?;
+        edit.overwrites = true;
         edit.change(&subject, &fields)?;
         edit.commit().map(drop)
     }

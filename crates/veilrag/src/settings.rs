@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use veilrag_graph::Limits;
+use veilrag_index::code_bytes;
 use veilrag_models::EmbedderId;
 use veilrag_store::Store;
-use veilrag_vault::Shape;
+use veilrag_vault::{Shape, ladder};
 
 use crate::Error;
 
@@ -12,6 +13,11 @@ use crate::Error;
 pub(crate) const MAX_BLOCKS: u32 = 800_000_000;
 /// Opening a vault reads all that is resident, which at this size takes about a second.
 const ALL_RESIDENT_BYTES: u64 = 64 << 20;
+/// With more codes than these, a scan takes longer than a walk does: nearby, and 80 ms away.
+const NEAR_SCAN_BYTES: u64 = 1 << 30;
+const FAR_SCAN_BYTES: u64 = 8 << 30;
+/// With fewer than this, a walk's larger buffers would take what its sketches save.
+const LOW_SCAN_BYTES: u64 = 16 << 20;
 
 /// What a vault is set up for. [`Vault::configure`](crate::Vault::configure) changes it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +27,8 @@ pub struct Settings {
     pub limits: Limits,
     /// How much of the ORAM the engine keeps in memory.
     pub memory: Memory,
+    /// How vectors are searched.
+    pub index: Index,
     /// The least number of records to have room for. The vault grows past it by itself; below it,
     /// the store cannot tell how full the vault is.
     pub capacity: u32,
@@ -44,6 +52,22 @@ pub enum Memory {
     Auto,
 }
 
+/// How a vault's three indexes of vectors are searched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Index {
+    /// Each rebuild chooses `Scan`, unless its codes would pass 1 GiB at the vault's capacity:
+    /// 16 MiB with [`Memory::Low`], and 8 GiB with more memory than [`Memory::Standard`].
+    #[default]
+    Auto,
+    /// A scan of resident codes. A query takes two round trips, and time in proportion to the
+    /// vault's size.
+    Scan,
+    /// A walk over a graph in the ORAM. A query takes eight round trips and hardly more time in a
+    /// larger vault, and a record takes less memory.
+    Compass,
+}
+
 /// Where a vault's vectors come from. A vault never mixes the vectors of two models.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,7 +85,7 @@ pub enum Embedding {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { limits: Limits::default(), memory: Memory::default(), capacity: 4096 }
+        Self { limits: Limits::default(), memory: Memory::Auto, index: Index::Auto, capacity: 4096 }
     }
 }
 
@@ -73,6 +97,22 @@ impl Settings {
         match all.find(|&((_, asked), (_, most))| !(1..=most).contains(&asked)) {
             Some(((name, asked), (_, most))) => Err(Error::OutOfRange { name, asked, most }),
             None => Ok(()),
+        }
+    }
+
+    /// The index for a vault with room for `capacity` vectors. It follows from public numbers.
+    pub(crate) fn index_for(&self, capacity: u32, dimension: usize, store: &dyn Store) -> Index {
+        let most_bytes = match self.memory {
+            Memory::Low => LOW_SCAN_BYTES,
+            Memory::Auto if !store.bills_each_cell() => NEAR_SCAN_BYTES,
+            Memory::Standard => NEAR_SCAN_BYTES,
+            Memory::Auto | Memory::High | Memory::All => FAR_SCAN_BYTES,
+        };
+        let capacity = ladder(capacity.max(self.capacity).into());
+        match self.index {
+            Index::Auto if capacity * code_bytes(dimension) as u64 > most_bytes => Index::Compass,
+            Index::Auto => Index::Scan,
+            chosen => chosen,
         }
     }
 }

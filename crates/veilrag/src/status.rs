@@ -6,7 +6,7 @@ use veilrag_crypto::FORMAT_VERSION;
 use veilrag_graph::Table;
 use veilrag_vault::Shape;
 
-use crate::{BackupRecord, Date, Embedding, Error, Settings, Vault};
+use crate::{BackupRecord, Date, Embedding, Error, Index, Settings, SnapshotRecord, Vault};
 
 /// How many there are of each thing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -26,6 +26,10 @@ pub struct Status {
     pub counts: Counts,
     /// What it is set up for.
     pub settings: Settings,
+    /// The index that it has now.
+    pub index: Index,
+    /// Whether it is a [snapshot](Vault::snapshot) of another.
+    pub is_snapshot: bool,
     /// Whether its documents are anonymised.
     pub anonymized: bool,
     /// Where its vectors come from.
@@ -40,6 +44,8 @@ pub struct Status {
     pub leftovers: Vec<String>,
     /// The backups that were made of it.
     pub backups: Vec<BackupRecord>,
+    /// The snapshots that were made of it, and not deleted.
+    pub snapshots: Vec<SnapshotRecord>,
     /// The version of its stored format.
     pub format: u32,
     /// The digest of that version and the public parameters.
@@ -82,13 +88,16 @@ impl Vault {
                 relations: catalog.rows(Table::Relations).count(),
             },
             settings: catalog.settings,
+            index: catalog.indexes.kind(),
+            is_snapshot: self.is_snapshot(),
             anonymized: catalog.anonymity.is_some(),
             embedding: catalog.embedding.clone(),
             shape: self.blocks.shape(),
             store: self.home.as_ref().map(|home| home.location().to_string()),
-            store_bytes: self.blocks.shape().stored_bytes(),
+            store_bytes: self.blocks.stored_bytes(),
             leftovers: self.home.as_ref().map_or(Vec::new(), |home| home.leftovers().to_vec()),
             backups: catalog.backups.clone(),
+            snapshots: catalog.snapshots.clone(),
             format: FORMAT_VERSION,
             scheme: veilrag_vault::scheme().to_string(),
         })

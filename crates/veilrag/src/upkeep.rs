@@ -3,6 +3,7 @@
 use veilrag_crypto::{Entropy, SystemEntropy};
 use zeroize::Zeroizing;
 
+use crate::backing::Backing;
 use crate::catalog::{TEXT, VECTORS};
 use crate::commit::Contents;
 use crate::home::Home;
@@ -12,9 +13,12 @@ impl Vault {
     /// Reads and authenticates every slot that is in use, and returns how many blocks they hold.
     /// Opening the vault has already checked the rest.
     pub fn verify(&mut self) -> Result<u64, Error> {
+        if let Backing::Snapshot(reader) = &self.blocks {
+            return Ok(reader.verify(&self.options)?);
+        }
         let mut blocks = 0;
         for tree in [VECTORS, TEXT] {
-            self.blocks.lock().sweep(
+            self.blocks.lock()?.sweep(
                 tree,
                 &mut |_, _| blocks += 1,
                 &self.options.progress("verifying"),
@@ -45,6 +49,7 @@ impl Vault {
     /// Replaces the secret, the root key and every key below it, and writes the vault again.
     /// Older copies of the secret then open nothing.
     pub fn rotate(&mut self) -> Result<(), Error> {
+        self.check_writable()?;
         self.guarded(|vault| {
             vault.root = SystemEntropy.secret();
             home(&mut vault.home)?.add_keys(&vault.root, &vault.options)?;

@@ -1,20 +1,23 @@
 //! Making, opening and closing a vault.
 
 use std::path::Path;
-use std::sync::Once;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use veilrag_crypto::Label;
 use veilrag_crypto::{Entropy, Secret, Stream};
-use veilrag_vault::{Blueprint, Environment, Feed, Resident, Shape, Statistics};
+use veilrag_vault::{Blueprint, Clock, Environment, Feed, Resident, Shape, Statistics};
 
+use crate::backing::Backing;
 use crate::blocks::encode;
 use crate::catalog::{Catalog, Digest};
 use crate::embedder::LazyEmbedder;
 use crate::home::Home;
 use crate::paced::Paced;
 use crate::search::Foreseen;
+use crate::snapshot::Reader;
 use crate::tagger::LazyTagger;
 use crate::{Embedding, Error, Event, Options, Settings};
 
@@ -28,7 +31,7 @@ const WORDING_TIME: Duration = Duration::from_millis(400);
 /// reports how that went. An update that fails is kept whole or not at all, and if it failed while
 /// writing, the vault must be opened again.
 pub struct Vault {
-    pub(crate) blocks: Paced,
+    pub(crate) blocks: Backing,
     pub(crate) catalog: Catalog,
     pub(crate) root: Secret,
     pub(crate) embedder: LazyEmbedder,
@@ -61,7 +64,7 @@ impl Vault {
     }
 
     /// Opens the vault in `directory`, waiting for any process that has it, and recovering it if
-    /// it was not closed.
+    /// it was not closed. It also opens a [snapshot](Vault::snapshot), which waits for nobody.
     pub fn open(directory: &Path, options: Options) -> Result<Self, Error> {
         Home::open(directory, None, options, Self::open_in)
     }
@@ -89,7 +92,8 @@ impl Vault {
         settings.check()?;
         let embedder = LazyEmbedder::new(&options);
         let embedding = Embedding::Model(embedder.id()?);
-        let catalog = Catalog::new(settings, embedding, environment.entropy.secret());
+        let index = settings.index_for(0, embedding.dimension(), &*environment.store);
+        let catalog = Catalog::new(settings, embedding, index, environment.entropy.secret());
         let resident = Resident { base: encode(&catalog), changes: Vec::new() };
         let shape = catalog.shape(resident.base.len(), None, &*environment.store);
         Self::write_first(environment, root, (&shape, &resident, None), embedder, options)
@@ -101,27 +105,54 @@ impl Vault {
         root: Secret,
         options: Options,
     ) -> Result<Self, Error> {
+        let (seed, clock) = (environment.entropy.secret(), environment.clock.clone());
+        Self::open_by(root, (&seed, &*clock), options, |root, options| {
+            let told = Once::new();
+            let recovering = |done, total| {
+                told.call_once(|| options.tell(Event::Recovering));
+                options.progress("recovering")(done, total);
+            };
+            let opened = veilrag_vault::Vault::open(environment, root, &recovering);
+            let (blocks, resident) = opened.map_err(|error| match error {
+                veilrag_vault::Error::Store(cause) if told.is_completed() => {
+                    Error::CannotRecover(cause)
+                }
+                other => other.into(),
+            })?;
+            in_orams(blocks, &resident, options)
+        })
+    }
+
+    pub(crate) fn open_snapshot(
+        Environment { store, clock, mut entropy, .. }: Environment,
+        root: Secret,
+        options: Options,
+    ) -> Result<Self, Error> {
+        if options.pace.is_some_and(|period| !period.is_zero()) {
+            let fault = "a snapshot cannot be paced, since its store could tell dummy queries from \
+                         real ones; use the vault that it was made from";
+            return Err(Error::BadRequest(fault.to_owned()));
+        }
+        Self::open_by(root, (&entropy.secret(), &*clock.clone()), options, |root, _| {
+            let (reader, catalog) = Reader::open(store, clock, root)?;
+            Ok((Backing::Snapshot(Box::new(reader)), catalog))
+        })
+    }
+
+    /// Does the work on upcoming questions where the store cannot time it.
+    fn open_by(
+        root: Secret,
+        (seed, clock): (&Secret, &dyn Clock),
+        options: Options,
+        load: impl FnOnce(&Secret, &Options) -> Result<(Backing, Catalog), Error>,
+    ) -> Result<Self, Error> {
         let embedder = LazyEmbedder::new(&options);
         // Only the open vault can say whether a question must be anonymised before it is sent.
         let is_local = !options.uses_server();
         let early = if is_local { &options.upcoming[..] } else { &[] };
-        let (foreseen, clock) =
-            (Foreseen::new(early, &embedder, &options)?, environment.clock.clone());
-        let (seed, told) = (environment.entropy.secret(), Once::new());
-        let recovering = |done, total| {
-            told.call_once(|| options.tell(Event::Recovering));
-            options.progress("recovering")(done, total);
-        };
-        let opened = veilrag_vault::Vault::open(environment, &root, &recovering);
-        let (blocks, resident) = opened.map_err(|error| match error {
-            veilrag_vault::Error::Store(cause) if told.is_completed() => {
-                Error::CannotRecover(cause)
-            }
-            other => other.into(),
-        })?;
-        let opened_at = clock.now();
-        let mut vault =
-            Self { foreseen, ..Self::assemble(blocks, &resident, root, &seed, embedder, options)? };
+        let foreseen = Foreseen::new(early, &embedder, &options)?;
+        let (loaded, opened_at) = (load(&root, &options)?, clock.now());
+        let mut vault = Self { foreseen, ..Self::assemble(loaded, root, seed, embedder, options) };
         let upcoming = &vault.options.upcoming;
         if !upcoming.is_empty() && (!is_local || vault.catalog.anonymity.is_some()) {
             let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));
@@ -137,12 +168,12 @@ impl Vault {
     /// Whether a failure has left this handle unable to do more, so that the vault must be opened
     /// again.
     pub fn is_spent(&self) -> bool {
-        self.spent || self.blocks.lock().await_turn().is_err()
+        self.spent || self.blocks.await_turn().is_err()
     }
 
     /// Waits for the last query's eviction and commit, and reports any failure of them.
     pub fn settle(&mut self) -> Result<Statistics, Error> {
-        Ok(self.blocks.lock().settle()?)
+        Ok(self.blocks.settle()?)
     }
 
     /// Waits for the last commit, and marks the vault as cleanly closed.
@@ -158,7 +189,7 @@ impl Vault {
     ) -> Result<Self, Error> {
         let (seed, embedder) = (environment.entropy.secret(), LazyEmbedder::new(&options));
         let (blocks, resident) = veilrag_vault::Vault::open_to_rebuild(environment, &root)?;
-        Self::assemble(blocks, &resident, root, &seed, embedder, options)
+        Ok(Self::assemble(in_orams(blocks, &resident, &options)?, root, &seed, embedder, options))
     }
 
     pub(crate) fn write_first(
@@ -177,27 +208,35 @@ impl Vault {
             feed,
             &options.progress("writing"),
         )?;
-        Self::assemble(blocks, resident, root, &seed, embedder, options)
+        Ok(Self::assemble(in_orams(blocks, resident, &options)?, root, &seed, embedder, options))
+    }
+
+    /// Has all work on the vault stop for `interrupt`, and for no other.
+    pub(crate) fn heed(&mut self, interrupt: Arc<AtomicBool>) -> Result<(), Error> {
+        self.options.interrupt = interrupt.clone();
+        Ok(self.blocks.lock()?.heed(interrupt)?)
     }
 
     pub(crate) fn check_usable(&self) -> Result<(), Error> {
         if self.spent { Err(veilrag_vault::Error::Spent.into()) } else { Ok(()) }
     }
 
+    pub(crate) fn check_writable(&self) -> Result<(), Error> {
+        if self.is_snapshot() { Err(Error::Snapshot) } else { self.check_usable() }
+    }
+
     fn assemble(
-        blocks: veilrag_vault::Vault,
-        resident: &Resident,
+        (blocks, catalog): (Backing, Catalog),
         root: Secret,
         seed: &Secret,
         embedder: LazyEmbedder,
         options: Options,
-    ) -> Result<Self, Error> {
+    ) -> Self {
         let mut entropy = Stream::new(seed);
         let session_key =
             root.derive(Label::Perturbation, &[]).authenticate(entropy.secret().expose());
-        let catalog = Catalog::decode(resident);
-        Ok(Self {
-            blocks: Paced::new(blocks, options.pace.filter(|period| !period.is_zero()))?,
+        Self {
+            blocks,
             known_names: FxHashMap::default(),
             catalog,
             root,
@@ -209,6 +248,16 @@ impl Vault {
             foreseen: Foreseen::default(),
             spent: false,
             home: None,
-        })
+        }
     }
+}
+
+fn in_orams(
+    blocks: veilrag_vault::Vault,
+    resident: &Resident,
+    options: &Options,
+) -> Result<(Backing, Catalog), Error> {
+    let catalog = Catalog::decode(resident);
+    let paced = Paced::new(blocks, options.pace.filter(|period| !period.is_zero()))?;
+    Ok((Backing::Orams(paced), catalog))
 }

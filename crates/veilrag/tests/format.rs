@@ -28,6 +28,7 @@ const SETTINGS: Settings = Settings {
         max_total_tokens: 2000,
     },
     memory: Memory::Standard,
+    index: veilrag::Index::Auto,
     capacity: 32,
 };
 const DATE: Date = Date::constant(2025, 3, 4);

@@ -5,18 +5,16 @@ mod support;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use support::{Graph, World};
+use support::{ENTITIES, SPOKES, World, hub_and_topics, modest};
 use veilrag::audit::{Seen, differences, features};
 use veilrag::parts::crypto::{Secret, Stream, sha256};
 use veilrag::parts::store::{Access, Operation, Request};
 use veilrag::parts::vault::{Clock, MemoryAnchor};
 use veilrag::{
-    Embedder, EmbedderId, Limits, Mode, Model, Options, Query, RecordFields, Retrieved, Settings,
-    Subject, Vault,
+    Embedder, EmbedderId, Index, Mode, Model, Options, Query, RecordFields, Retrieved, Subject,
+    Vault,
 };
 
-const ENTITIES: u32 = 1500;
-const SPOKES: u32 = 600;
 const TRIALS: usize = 60;
 
 /// What the user does. Each trial does it twice, so that any repetition can show.
@@ -58,29 +56,10 @@ struct Experiment {
 }
 
 impl Experiment {
-    fn new(client: Client) -> Self {
-        let mut graph = Graph::default();
-        for index in 0..100 {
-            graph.passage(&format!("d{index}"), &format!("topic{index} ").repeat(1 + 9 * index));
-        }
-        for index in 0..ENTITIES {
-            graph.entity(&format!("name{index}"), &format!("topic{}", index % 100), &[index % 100]);
-        }
-        let hub = graph.entity("hub", "centre", &Vec::from_iter(0..100));
-        for index in 0..SPOKES {
-            graph.relation([hub, index], "spoke", 1.0, &[index % 100]);
-            graph.relation(
-                [SPOKES + index, SPOKES + index + 1],
-                &format!("topic{}", index % 100),
-                1.0,
-                &[index % 100],
-            );
-        }
-        let limits =
-            Limits { top_k: 10, chunk_top_k: 5, max_relation_tokens: 1000, ..Limits::default() };
+    fn new(client: Client, index: Index) -> Self {
         let world = World::default();
-        let mut vault = world.create(Settings { limits, capacity: 6000, ..Settings::default() });
-        graph.import_into(&mut vault).unwrap();
+        let mut vault = world.create(modest(index));
+        hub_and_topics().import_into(&mut vault).unwrap();
         Self { world, vault, client, choices: Stream::new(&Secret::from_bytes([5; 32])) }
     }
 
@@ -176,7 +155,10 @@ fn seen(trace: Trace) -> Vec<Seen> {
 
 /// Each activity and feature by which that activity stands out from the others.
 fn distinguishers(client: Client, activities: &[Activity]) -> Vec<String> {
-    let mut experiment = Experiment::new(client);
+    distinguishers_in(Experiment::new(client, Index::Scan), activities)
+}
+
+fn distinguishers_in(mut experiment: Experiment, activities: &[Activity]) -> Vec<String> {
     let mut trials = Vec::new();
     for _ in 0..TRIALS * activities.len() {
         let index = experiment.choices.below(activities.len() as u32) as usize;
@@ -192,6 +174,14 @@ fn the_store_cannot_tell_queries_or_updates_apart() {
     let mut activities = vec![Repeated, Distinct, Hub, Empty, Filtered, Update];
     activities.extend(Mode::ALL.map(InMode));
     assert_eq!(distinguishers(Client::Sound, &activities), [""; 0]);
+}
+
+#[test]
+fn nor_can_it_when_they_walk() {
+    use Activity::{Distinct, Empty, Filtered, Hub, Repeated, Update};
+    let experiment = Experiment::new(Client::Sound, Index::Compass);
+    let activities = [Repeated, Distinct, Hub, Empty, Filtered, Update];
+    assert_eq!(distinguishers_in(experiment, &activities), [""; 0]);
 }
 
 #[test]
@@ -222,7 +212,7 @@ fn the_same_test_catches_leaves_that_are_shown_twice() {
 #[test]
 fn every_query_makes_two_rounds_one_eviction_and_one_commit_with_a_journal_of_public_size() {
     use Operation::{Gather, Write};
-    let mut experiment = Experiment::new(Client::Sound);
+    let mut experiment = Experiment::new(Client::Sound, Index::Scan);
     let mut commit_sizes = Vec::new();
     for activity in [Activity::Hub, Activity::Empty, Activity::Update].repeat(40) {
         for trace in experiment.trial(activity) {

@@ -10,8 +10,8 @@ use super::count;
 use crate::failure::Failure;
 use crate::session::Session;
 
-const REQUESTS: [&str; 4] = ["round 1", "round 2", "eviction", "commit"];
 const BARS: [char; 9] = [' ', '▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const LISTED_DIFFERENCES: usize = 12;
 const NOTHING: &str = "(the same, filtered so that it finds nothing)";
 
 pub fn run(session: &Session, questions: &[String], trials: u32) -> Result<(), Failure> {
@@ -25,27 +25,27 @@ pub fn run(session: &Session, questions: &[String], trials: u32) -> Result<(), F
     let open = |directory: &Path, options| {
         Vault::open(directory, auditor.watching(Options { upcoming: queries.clone(), ..options }))
     };
-    let audit = session.with_vault_from(open, |vault| Ok(auditor.run(vault, &queries, trials)?))?;
-    let printed =
-        session.report(&json!({ "questions": labels, "audit": audit }), lines(&labels, &audit));
-    if audit.differences.is_empty() { printed } else { Err(Failure::ToldApart) }
+    let (audit, is_snapshot) = session.with_vault_from(open, |vault| {
+        Ok((auditor.run(vault, &queries, trials)?, vault.is_snapshot()))
+    })?;
+    let report = json!({ "questions": labels, "audit": audit });
+    let printed = session.report(&report, lines(&labels, &audit, is_snapshot));
+    if audit.differences.is_empty() { printed } else { Err(Failure::ToldApart { is_snapshot }) }
 }
 
-fn lines(labels: &[String], audit: &Audit) -> Vec<String> {
+fn lines(labels: &[String], audit: &Audit, is_snapshot: bool) -> Vec<String> {
     let mut lines =
         Vec::from_iter(labels.iter().enumerate().map(|(at, it)| format!("{}  {it}", letter(at))));
     lines.push(String::new());
     lines.push(format!("What the store saw, as medians of {} runs of each:", 2 * audit.trials));
-    lines.extend(table(&audit.views));
+    lines.extend(table(&audit.views, is_snapshot));
     lines.push(String::new());
     if audit.views[0].requests.len() == 1 {
         lines.push(
             "This vault is all in memory, so a query reads nothing from the store.".to_owned(),
         );
     } else {
-        lines.push(
-            "Where the two rounds read, with the store cut into equally busy parts:".to_owned(),
-        );
+        lines.push("Where the rounds read, with the store cut into equally busy parts:".to_owned());
         lines.extend(picture(&audit.views));
     }
     lines.push("Where the same results would be read with encryption alone:".to_owned());
@@ -62,11 +62,13 @@ fn lines(labels: &[String], audit: &Audit) -> Vec<String> {
             "TOLD APART. Chance does this at most once in {} audits:",
             1.0 / FALSE_ALARMS
         ));
-        lines.extend(differences.iter().map(
+        lines.extend(differences.iter().take(LISTED_DIFFERENCES).map(
             |Difference { group, measure, medians: [own, rest], .. }| {
                 format!("  {}  {measure}: a median of {own}, against {rest}", letter(*group))
             },
         ));
+        let more = differences.len().saturating_sub(LISTED_DIFFERENCES);
+        lines.extend((more > 0).then(|| format!("  and {more} more, which --json lists")));
     }
     let mut found = Vec::from_iter(control_differences.iter().map(|it| &it.measure));
     found.sort();
@@ -82,7 +84,7 @@ fn lines(labels: &[String], audit: &Audit) -> Vec<String> {
     lines
 }
 
-fn table(views: &[View]) -> Vec<String> {
+fn table(views: &[View], is_snapshot: bool) -> Vec<String> {
     let row = |name: &str, cell: &dyn Fn(usize, &View) -> String| {
         let cells = views.iter().enumerate().map(|(at, view)| format!("{:>12}", cell(at, view)));
         format!("{name:<24}{}", cells.collect::<Vec<_>>().concat())
@@ -91,8 +93,13 @@ fn table(views: &[View]) -> Vec<String> {
         row("", &|at, _| letter(at).to_string()),
         row("requests", &|_, view| view.requests.len().to_string()),
     ];
-    let made = views[0].requests.len().min(REQUESTS.len());
-    for (index, request) in REQUESTS[REQUESTS.len() - made..].iter().enumerate() {
+    let made = views[0].requests.len();
+    for index in 0..made {
+        let request = match made - index {
+            1 if !is_snapshot => "commit".to_owned(),
+            2 if !is_snapshot => "eviction".to_owned(),
+            _ => format!("round {}", index + 1),
+        };
         let mut add = |name: &str, show: fn(&RequestView) -> String| {
             let cell = |_, view: &View| view.requests.get(index).map(show).unwrap_or_default();
             rows.push(row(&format!("{request:<10}{name}"), &cell));

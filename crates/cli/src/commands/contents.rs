@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use veilrag::{Erasure, ImportedVectors, Metadata, Receipt, Records, Vault, read_import};
+use veilrag::{
+    Erasure, ImportedVectors, Metadata, Receipt, Records, Timestamp, Vault, read_import,
+};
 
 use super::{count, describe};
 use crate::failure::Failure;
@@ -43,17 +45,18 @@ pub fn note(session: &Session, id: &str, text: &str, metadata: &Metadata) -> Res
 }
 
 pub fn erase(session: &Session, erasure: &Erasure) -> Result<(), Failure> {
-    let receipt = session.with_vault(|vault| Ok(vault.erase(erasure)?))?;
+    let mut vault = session.open(Vault::open)?;
+    let receipt = vault.erase(erasure)?;
+    vault.close()?;
     session.report(&receipt, itemise(&receipt))
 }
 
 pub(super) fn itemise(receipt: &Receipt) -> Vec<String> {
-    let Receipt { documents, notes, chunks, removed, rewritten, shredded, outdated_backups } =
-        receipt;
+    let Receipt { documents, notes, chunks, removed, rewritten, shredded, .. } = receipt;
     let pairs = |records: &Records| records.relations.iter().map(|ends| ends.join(" – ")).collect();
-    let backups = outdated_backups
-        .iter()
-        .map(|backup| format!("{} ({:.0})", backup.path.display(), backup.made_at));
+    let dated = |path: &Path, made_at: Timestamp| format!("{} ({made_at:.0})", path.display());
+    let backups = receipt.outdated_backups.iter().map(|it| dated(&it.path, it.made_at));
+    let snapshots = receipt.outdated_snapshots.iter().map(|it| dated(&it.path, it.made_at));
     let mut lines = Vec::new();
     for (title, items) in [
         ("Documents removed", documents),
@@ -64,6 +67,7 @@ pub(super) fn itemise(receipt: &Receipt) -> Vec<String> {
         ("Entities that lost a source", &rewritten.entities),
         ("Relations that lost a source", &pairs(rewritten)),
         ("Backups that still hold erased data", &backups.collect()),
+        ("Snapshots to replace, which still return erased data", &snapshots.collect()),
     ] {
         lines.extend((!items.is_empty()).then(|| format!("{title} ({}):", items.len())));
         lines.extend(items.iter().map(|item| format!("  {item}")));

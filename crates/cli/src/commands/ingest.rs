@@ -1,5 +1,7 @@
 //! Files in, a group of documents at a time.
 
+use std::cell::OnceCell;
+
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -27,10 +29,11 @@ pub fn run(
     let mut reading = start(session, files)?;
     let mut report = IngestReport::default();
     // Reading comes first, so that bad input does not even make a vault.
-    let mut opened = None;
+    let (mut opened, snapshots) = (None, OnceCell::new());
     let open = || -> Result<_, Failure> {
         rules.map(Rules::check).transpose().map_err(Error::from)?;
         let mut vault = session.open(Vault::open_or_create)?;
+        snapshots.get_or_init(|| vault.snapshots().to_vec());
         rules.map(|rules| vault.anonymize(rules)).transpose()?;
         Ok(vault)
     };
@@ -54,6 +57,7 @@ pub fn run(
         None if failed.is_empty() => return Err(nothing_to_ingest()),
         None => return session.report(&value, []).and(conclude(session, &failed)),
     };
+    snapshots.get().inspect(|earlier| session.name_outdated(&vault, earlier));
     let erasure = Erasure { documents: vault.vanished(&inventory)?, ..Erasure::default() };
     let vanished = &erasure.documents;
     let receipt = (prune && !vanished.is_empty()).then(|| vault.erase(&erasure)).transpose()?;

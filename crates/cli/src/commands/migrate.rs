@@ -41,7 +41,7 @@ pub fn clear(session: &Session, store: &str) -> Result<(), Failure> {
 }
 
 /// One operator must not be handed the token for another's server unasked.
-fn connection_to(session: &Session, store: &str) -> Result<ConnectOptions, Failure> {
+pub(super) fn connection_to(session: &Session, store: &str) -> Result<ConnectOptions, Failure> {
     let (own, other) =
         (Vault::location(&session.directory)?, store.parse::<Location>().map_err(Error::from)?);
     let connect = session.options.connect.clone();

@@ -10,6 +10,7 @@ pub mod migrate;
 pub mod query;
 pub mod report;
 pub mod serve;
+pub mod snapshot;
 pub mod tenant;
 pub mod upkeep;
 

@@ -1,6 +1,6 @@
 //! What the vault holds.
 
-use veilrag::{DocumentInfo, Embedding, Status};
+use veilrag::{DocumentInfo, Embedding, Index, Status};
 
 use super::{count, describe};
 use crate::failure::Failure;
@@ -11,6 +11,8 @@ pub fn status(session: &Session) -> Result<(), Failure> {
     let Status {
         counts,
         settings,
+        index,
+        is_snapshot,
         anonymized,
         embedding,
         shape,
@@ -18,6 +20,7 @@ pub fn status(session: &Session) -> Result<(), Failure> {
         store_bytes,
         leftovers,
         backups,
+        snapshots,
         format,
         scheme,
     } = &status;
@@ -30,28 +33,41 @@ pub fn status(session: &Session) -> Result<(), Failure> {
         .trees
         .iter()
         .map(|tree| format!("{} blocks of {} bytes", tree.blocks, tree.block_bytes));
-    let rounds = shape.rounds.iter().map(|round| round.blocks.to_string());
-    let memory = format!("{:?}", settings.memory).to_lowercase();
+    let rounds = shape.rounds.chunk_by(|a, b| a == b).map(|same| match same {
+        [one] => one.blocks.to_string(),
+        _ => format!("{} × {}", same.len(), same[0].blocks),
+    });
+    let lower = |name: &dyn std::fmt::Debug| format!("{name:?}").to_lowercase();
+    let chosen = if settings.index == Index::Auto { ", chosen by size" } else { "" };
     let mut lines = vec![
         format!("Holds     {}{}", describe(*counts), if *anonymized { ", anonymised" } else { "" }),
         format!("Embedder  {embedder}, {} dimensions", embedding.dimension()),
         format!("Limits    {}", limits.join(", ")),
-        format!("Memory    {memory}, with {} levels in the store", shape.trees[0].levels),
-        format!("Capacity  {}", Vec::from_iter(trees).join(" and ")),
-        format!("A query   reads {} blocks", Vec::from_iter(rounds).join(" and then ")),
+        format!("Index     {}{chosen}", lower(index)),
         format!("Format    {format}, scheme {}", &scheme[..16]),
     ];
     lines.extend(store.iter().map(|store| format!("Store     {store}")));
-    lines.push(format!(
-        "Size      up to {} MB, and as much again in a rebuild",
-        store_bytes.div_ceil(1_000_000)
-    ));
+    let megabytes = store_bytes.div_ceil(1_000_000);
+    if *is_snapshot {
+        lines.push(format!("Size      {megabytes} MB"));
+        lines.push("Snapshot  read-only; its store sees when queries touch the same record".into());
+    } else {
+        let (memory, levels) = (lower(&settings.memory), shape.trees[0].levels);
+        lines.extend([
+            format!("Size      up to {megabytes} MB, and as much again in a rebuild"),
+            format!("Memory    {memory}, with {levels} levels in the store"),
+            format!("Capacity  {}", Vec::from_iter(trees).join(" and ")),
+            format!("A query   reads {} blocks", Vec::from_iter(rounds).join(" and then ")),
+        ]);
+    }
     lines.extend(
         leftovers.iter().map(|it| format!("Leftovers perhaps in {it}; see `migrate --clear`")),
     );
-    lines.extend(backups.iter().map(|backup| {
-        let state = if backup.outdated { ", holds erased data" } else { "" };
-        format!("Backup    {} ({:.0}{state})", backup.path.display(), backup.made_at)
+    let backups = backups.iter().map(|it| ("Backup", &it.path, it.made_at, it.outdated));
+    let snapshots = snapshots.iter().map(|it| ("Snapshot", &it.path, it.made_at, it.outdated));
+    lines.extend(backups.chain(snapshots).map(|(kind, path, made_at, outdated)| {
+        let state = if outdated { ", holds erased data" } else { "" };
+        format!("{kind:<10}{} ({made_at:.0}{state})", path.display())
     }));
     session.report(&status, lines)
 }

@@ -22,6 +22,7 @@ mod reading;
 mod running;
 mod serving;
 mod settings;
+mod snapshots;
 mod stores;
 #[path = "../support/mod.rs"]
 mod support;

@@ -297,3 +297,23 @@ fn an_llm_answers_piece_by_piece_and_a_cut_answer_is_an_error() {
     );
     assert!(lines[3]["error"].as_str().unwrap().contains("cut off"));
 }
+
+#[test]
+fn a_snapshot_answers_as_its_vault_does_and_refuses_changes_at_once() {
+    let site = Site::clinic();
+    site.ok(&["snapshot", "copy"]);
+    let (vault, copy) = (Server::start(&site, &[]), Server::start(&site, &["--vault", "copy"]));
+    let question = json!({ "query": "Who runs the pharmacy?" });
+    assert_eq!(
+        copy.ok("POST", "/query/data", &question),
+        vault.ok("POST", "/query/data", &question)
+    );
+    assert_eq!(copy.ok("POST", "/documents/paginated", &json!({}))["pagination"]["page"], 1);
+    let document = json!({ "text": ADA, "file_source": "ada.txt" });
+    for (method, route) in
+        [("POST", "/documents/text"), ("DELETE", "/documents"), ("GET", "/graph/label/list")]
+    {
+        let (status, reply) = copy.send(method, route, &document);
+        assert!(status == 403 && reply.contains("snapshot"), "{route}: {reply}");
+    }
+}

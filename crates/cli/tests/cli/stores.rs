@@ -21,7 +21,10 @@ fn serve(folder: &Path, token: &str, quota: Option<&str>) -> (Runtime, String) {
         tls: None,
         token: Some(Token::new(token)),
         tokens_file: None,
-        allowance: Allowance { quota: quota.map(|size| size.parse().unwrap()), rate: None },
+        allowance: Allowance {
+            quota: quota.map(|size| size.parse().unwrap()),
+            ..Allowance::default()
+        },
         public_metrics: false,
     };
     let runtime = Runtime::new().unwrap();
@@ -41,6 +44,9 @@ fn clinic() -> Site {
 /// Makes a vault in `url`, and then moves one there and back.
 fn works_in(mut site: Site, url: &str) -> Site {
     let (contents, answer) = (site.exported(), site.ok(&["query", QUESTION]));
+    site.ok(&["snapshot", "copy", "--store", url]);
+    assert_eq!(site.ok(&["--vault", "copy", "query", QUESTION]), answer);
+    site.ok(&["snapshot", "--delete", "copy"]);
     site.ok(&["migrate", url]);
     assert_eq!(site.files("vault/store").len(), 0);
     assert_eq!(

@@ -1,10 +1,11 @@
 //! The kernel for AVX2. A line is two registers of eight rows.
 
 use std::arch::x86_64::{
-    __m128i, __m256, __m256i, _MM_HINT_T0, _mm_prefetch, _mm256_add_epi16, _mm256_add_epi32,
-    _mm256_add_ps, _mm256_and_si256, _mm256_cvtph_ps, _mm256_madd_epi16, _mm256_maddubs_epi16,
-    _mm256_mul_ps, _mm256_set1_epi8, _mm256_set1_epi16, _mm256_set1_epi32, _mm256_setzero_ps,
-    _mm256_setzero_si256, _mm256_srai_epi16, _mm256_srli_epi16,
+    __m128i, __m256, __m256i, _MM_HINT_T0, _mm_prefetch, _mm256_abs_epi8, _mm256_add_epi16,
+    _mm256_add_epi32, _mm256_add_ps, _mm256_and_si256, _mm256_cvtph_ps, _mm256_madd_epi16,
+    _mm256_maddubs_epi16, _mm256_mul_ps, _mm256_set1_epi8, _mm256_set1_epi16, _mm256_set1_epi32,
+    _mm256_setzero_ps, _mm256_setzero_si256, _mm256_sign_epi8, _mm256_srai_epi16,
+    _mm256_srli_epi16,
 };
 
 use bytemuck::cast;
@@ -23,6 +24,8 @@ pub(super) fn detect() -> Option<Kernel> {
         weigh_fields: |lines, weights| unsafe { weigh_fields(lines, weights) },
         // SAFETY: this closure escapes only if AVX2 and F16C were detected.
         sum_products: |query, stored| unsafe { sum_products(query, stored) },
+        // SAFETY: this closure escapes only if AVX2 was detected.
+        multiply_rows: |own, matrix, rows, out| unsafe { multiply_rows(own, matrix, rows, out) },
     })
 }
 
@@ -71,4 +74,28 @@ fn sum_products(query: &[Floats], stored: &[Halves]) -> Floats {
         }
     }
     cast(sums)
+}
+
+#[target_feature(enable = "avx2")]
+fn multiply_rows(own: &[Line], matrix: &[Line], rows: &[u32], out: &mut Vec<f32>) {
+    /// Rows are scattered, so each would otherwise wait for memory in turn.
+    const ROWS_AHEAD: usize = 3;
+    let lines = |row: u32| &matrix[row as usize * own.len()..][..own.len()];
+    let prefetch = |line: &Line| _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(line).cast());
+    rows.iter().take(ROWS_AHEAD).flat_map(|&row| lines(row)).for_each(prefetch);
+    for (index, &row) in rows.iter().enumerate() {
+        let later = lines(*rows.get(index + ROWS_AHEAD).unwrap_or(&row));
+        let mut sum = _mm256_setzero_si256();
+        for ((own, other), later) in own.iter().zip(lines(row)).zip(later) {
+            prefetch(later);
+            let (own, other): ([__m256i; 2], [__m256i; 2]) = (cast(*own), cast(*other));
+            for (own, other) in own.into_iter().zip(other) {
+                // One factor must be unsigned. Two products of at most 127² fit in 16 bits.
+                let pairs =
+                    _mm256_maddubs_epi16(_mm256_abs_epi8(own), _mm256_sign_epi8(other, own));
+                sum = _mm256_add_epi32(sum, _mm256_madd_epi16(pairs, _mm256_set1_epi16(1)));
+            }
+        }
+        out.push(cast::<_, [i32; 8]>(sum).iter().sum::<i32>() as f32);
+    }
 }

@@ -1,4 +1,4 @@
-//! The two inner loops, once for each instruction set. All versions give identical bits.
+//! The inner loops, once for each instruction set. All versions give identical bits.
 //!
 //! No kernel reads through a pointer: they take slices and cast by value. The danger left is to
 //! call one on a processor that lacks its instructions, so each module hands out its functions
@@ -44,6 +44,8 @@ impl Weights {
     }
 }
 
+type MultiplyRows = fn(own: &[Line], matrix: &[Line], rows: &[u32], out: &mut Vec<f32>);
+
 #[derive(Clone, Copy)]
 pub(crate) struct Kernel {
     name: &'static str,
@@ -51,6 +53,9 @@ pub(crate) struct Kernel {
     pub weigh_fields: fn(&[Line], &[Weights]) -> [i32; LANES],
     /// The running sums of a dot product. Products are rounded before they are added.
     pub sum_products: fn(&[Floats], &[Halves]) -> Floats,
+    /// Appends the dot product of a vector with each of some rows of a matrix. All are signed
+    /// bytes from -127 up.
+    pub multiply_rows: MultiplyRows,
 }
 
 impl Kernel {
@@ -112,6 +117,27 @@ mod tests {
                 let weights = vec![Weights::new([weight; FIELDS_PER_WORD]); MAX_LINES];
                 let expected = 3 * i32::from(weight) * 16 * 1024;
                 assert_eq!((kernel.weigh_fields)(&lines, &weights), [expected; LANES]);
+            }
+        }
+    }
+
+    #[test]
+    fn every_kernel_multiplies_rows_of_bytes_as_the_scalar_one_does() {
+        let mut random = ChaCha8Rng::seed_from_u64(3);
+        for kernel in kernels() {
+            for length in [1, 6, 64] {
+                let mut byte = |_| (random.next_u32() as i8).max(-127);
+                let mut line = |_| bytemuck::cast::<[i8; 64], Line>(from_fn(&mut byte));
+                let mut matrix: Vec<_> = (0..8 * length).map(&mut line).collect();
+                matrix[..length].fill(bytemuck::cast([-127_i8; 64]));
+                for own in matrix.chunks(length) {
+                    let [found, expected] = [kernel, scalar::KERNEL].map(|kernel| {
+                        let mut products = Vec::new();
+                        (kernel.multiply_rows)(own, &matrix, &[7, 0, 3, 3, 1, 2], &mut products);
+                        products
+                    });
+                    assert_eq!((found.len(), found), (6, expected));
+                }
             }
         }
     }

@@ -20,6 +20,8 @@ pub(super) fn detect() -> Option<Kernel> {
         weigh_fields: |lines, weights| unsafe { weigh_fields(lines, weights) },
         // SAFETY: as above.
         sum_products: |query, stored| unsafe { sum_products(query, stored) },
+        // The compiler vectorises this well with what every such processor has.
+        multiply_rows: super::scalar::multiply_rows,
     })
 }
 

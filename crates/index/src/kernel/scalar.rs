@@ -5,7 +5,8 @@ use half::f16;
 use super::{Floats, Halves, Kernel, SUMS, Weights};
 use crate::layout::{LANES, Line};
 
-pub(super) const KERNEL: Kernel = Kernel { name: "scalar", weigh_fields, sum_products };
+pub(super) const KERNEL: Kernel =
+    Kernel { name: "scalar", weigh_fields, sum_products, multiply_rows };
 
 /// Adds the products of at most 16 coordinates, one to each sum.
 pub(crate) fn add_products(sums: &mut Floats, query: &[f32], stored: &[u8]) {
@@ -34,4 +35,12 @@ fn sum_products(query: &[Floats], stored: &[Halves]) -> Floats {
         add_products(&mut sums, query, stored);
     }
     sums
+}
+
+pub(super) fn multiply_rows(own: &[Line], matrix: &[Line], rows: &[u32], out: &mut Vec<f32>) {
+    let bytes = bytemuck::cast_slice::<Line, i8>;
+    out.extend(rows.iter().map(|&row| {
+        let pairs = bytes(own).iter().zip(bytes(&matrix[row as usize * own.len()..][..own.len()]));
+        pairs.map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>() as f32
+    }));
 }

@@ -119,7 +119,7 @@ pub(super) async fn page(State(desk): AtDesk, Body(asked): Body<Page>) -> Reply 
         let mut rows =
             Vec::from_iter(rows.into_iter().skip((page - 1).saturating_mul(size)).take(size));
         // Clients poll this while they wait, so it must not wait for the vault itself.
-        if !desk.pipeline.is_busy() {
+        if !desk.pipeline.is_busy() && !desk.is_snapshot() {
             let ids = Vec::from_iter(rows.iter().map(|row| &*row.id));
             let openings = desk.read(|vault| vault.openings(&ids))?;
             for row in &mut rows {

@@ -196,6 +196,7 @@ fn accepted(response: Response<Body>) -> Result<Response<Body>, Fault> {
         (401, true) => Fault::Lasting(format!(
             "the server does not know this token; set {TOKEN_VARIABLE} to the one that it gave out"
         )),
+        (403, true) => Fault::Lasting("this token may only read; use its name's own".into()),
         (413, false) => Fault::Lasting("a proxy refused a large body; let it pass 68 MiB".into()),
         (_, true) => Fault::Lasting(format!("the server answered {status}; see its log")),
         (_, false) => Fault::Lasting(format!(

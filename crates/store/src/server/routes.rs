@@ -177,6 +177,9 @@ impl Routes {
         request: &Checked<'_>,
         mut reserved: Reserved,
     ) -> Result<Held, Denial> {
+        if allowance.read_only && matches!(request.call(), Call::Write { .. } | Call::Remove(_)) {
+            return Err(denial(403, "this token may only read"));
+        }
         if matches!(request.call(), Call::Gather(_) | Call::Read(_)) {
             drop(reserved);
             reserved = self.reserve(tenant, request.call().touched_bytes())?;

@@ -83,8 +83,12 @@ impl Tenants {
     fn load(&self) -> Result<(), SetupError> {
         lock(&self.state).file_changed = self.file_changed();
         let entries = self.file.as_deref().map(tokens::read).transpose()?.unwrap_or_default();
-        let named =
-            entries.iter().map(|(name, it)| (&**name, it.sha256, it.allowance(self.allowance)));
+        let named = entries.iter().flat_map(|(name, entry)| {
+            let own = entry.allowance(self.allowance);
+            let reader =
+                entry.reader.map(|it| (&**name, it.0, Allowance { read_only: true, ..own }));
+            [(&**name, entry.sha256, own)].into_iter().chain(reader)
+        });
         let unnamed = self.unnamed.map(|digest| (UNNAMED, digest, self.allowance));
 
         let (mut state, mut by_token) = (lock(&self.state), HashMap::new());

@@ -22,6 +22,8 @@ pub struct Allowance {
     pub quota: Option<ByteSize>,
     /// The most requests a second. By default 2,000.
     pub rate: Option<NonZeroU32>,
+    /// Whether it may only read, as a snapshot's readers do.
+    pub read_only: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -29,19 +31,29 @@ pub struct Allowance {
 pub(super) struct Entry {
     #[serde(with = "hex::serde")]
     pub(super) sha256: Digest,
+    /// A second token, which may only read.
+    pub(super) reader: Option<Reader>,
     #[serde(default, serialize_with = "exactly")]
     quota: Option<ByteSize>,
     rate: Option<NonZeroU32>,
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Reader(#[serde(with = "hex::serde")] pub(super) Digest);
+
 impl Entry {
     pub(super) fn allowance(&self, otherwise: Allowance) -> Allowance {
-        Allowance { quota: self.quota.or(otherwise.quota), rate: self.rate.or(otherwise.rate) }
+        Allowance {
+            quota: self.quota.or(otherwise.quota),
+            rate: self.rate.or(otherwise.rate),
+            ..otherwise
+        }
     }
 }
 
 /// Makes a token for `name` in the file `path`. One that it had before stops working, and its
-/// vaults, and any allowance that is not given again, stay.
+/// vaults, and any allowance that is not given again, stay. A read-only token is a second one for
+/// a name that has its first.
 pub fn issue_token(path: &Path, name: &str, allowance: Allowance) -> Result<Token, SetupError> {
     check_name(name)?;
     let failed = |cause: io::Error| SetupError(format!("cannot write {}: {cause}", path.display()));
@@ -57,10 +69,15 @@ pub fn issue_token(path: &Path, name: &str, allowance: Allowance) -> Result<Toke
     let token = Token::new(&Zeroizing::new(hex::encode(*random)));
     let before = entries.get(name).map_or(allowance, |old| old.allowance(Allowance::default()));
     let (quota, rate) = (allowance.quota.or(before.quota), allowance.rate.or(before.rate));
-    entries.insert(
-        name.to_owned(),
-        Entry { sha256: digest_of(token.expose().as_bytes()), quota, rate },
-    );
+    let new = digest_of(token.expose().as_bytes());
+    let (sha256, reader) = match (entries.get(name), allowance.read_only) {
+        (old, false) => (new, old.and_then(|old| old.reader)),
+        (Some(old), true) => (old.sha256, Some(Reader(new))),
+        (None, true) => {
+            return Err(SetupError(format!("{name} has no token yet; make its own one first")));
+        }
+    };
+    entries.insert(name.to_owned(), Entry { sha256, reader, quota, rate });
 
     let text = toml::to_string(&entries).expect("entries can be written");
     let mut draft =

@@ -94,6 +94,20 @@ fn a_token_reaches_only_its_own_areas_until_it_is_replaced() {
 }
 
 #[test]
+fn a_read_only_token_reads_its_names_areas_and_changes_none() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("tokens.toml");
+    issue(&file, &["clinic"]);
+    let tokens = [issue(&file, &["clinic", "--read-only"]), issue(&file, &["clinic"])];
+    let server = ServerProcess::start(&["--volatile", "--tokens", text(&file)]);
+    let [reader, owner] = tokens.each_ref().map(|options| server.client(options));
+    fill(&*owner, "shelf", 7, 0).unwrap();
+    assert_says(fill(&*reader, "shelf", 8, 1), "may only read");
+    assert_says(reader.remove("shelf"), "may only read");
+    assert_eq!(filling(&*reader, "shelf").unwrap(), 7);
+}
+
+#[test]
 fn a_quota_holds_across_restarts_and_never_stops_a_rewrite() {
     let folder = tempfile::tempdir().unwrap();
     let start = || ServerProcess::start(&["--dir", text(folder.path()), "--quota", "10B"]);

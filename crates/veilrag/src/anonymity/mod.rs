@@ -40,6 +40,7 @@ impl Vault {
     /// `text` with what each of this vault's pseudonyms stands for. The store sees more
     /// transactions for more pseudonyms.
     pub fn reveal(&mut self, text: &str) -> Result<String, Error> {
+        self.check_writable()?;
         let mut wanted: BTreeSet<_> = Pseudonym::all_in(text).map(|(_, it)| it).collect();
         let mut keys = Vec::new();
         for (row, document) in self.catalog.live_documents() {

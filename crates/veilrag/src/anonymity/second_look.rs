@@ -34,7 +34,7 @@ impl Vault {
     /// has. Documents that new rules affect are indexed again, and their old form is shredded.
     /// Returns their ids. A vault that has plain documents refuses.
     pub fn anonymize(&mut self, rules: &Rules) -> Result<Vec<String>, Error> {
-        self.check_usable()?;
+        self.check_writable()?;
         let (catalog, key) = (&self.catalog, self.catalog.pseudonym_key());
         if catalog.anonymity.is_none()
             && (!catalog.is_empty() || catalog.live_documents().next().is_some())
@@ -61,6 +61,7 @@ impl Vault {
 
     /// Reads every document again with a lower bar, and gives the likeliest misses first.
     pub fn misses(&mut self) -> Result<Vec<Miss>, Error> {
+        self.check_writable()?;
         let rules = self.catalog.anonymity.clone().ok_or(Error::NotAnonymized)?;
         let (tagger, key) = (self.tagger.for_anonymizing()?, self.catalog.pseudonym_key());
         let mut misses = BTreeMap::new();

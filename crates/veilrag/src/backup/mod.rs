@@ -19,10 +19,11 @@ use veilrag_crypto::{Entropy, FORMAT_VERSION, Stream, SystemEntropy};
 use veilrag_vault::{BlockId, BlockSink, Feed, Resident, Shape};
 
 use crate::blocks::encode;
-use crate::catalog::{Catalog, Change, Space};
+use crate::catalog::{Catalog, Change, Space, VECTORS};
 use crate::commit::Contents;
 use crate::embedder::LazyEmbedder;
 use crate::home::{Home, beside, persist};
+use crate::snapshot::recorded_path;
 use crate::{Error, Options, Vault};
 
 const MAGIC: &[u8; 16] = b"veilrag backup\r\n";
@@ -41,6 +42,7 @@ pub struct BackupRecord {
 impl Vault {
     /// Writes the whole vault to the new file `path`, sealed under `key`.
     pub fn backup(&mut self, path: &Path, key: &RecoveryKey) -> Result<(), Error> {
+        self.check_writable()?;
         if path.exists() {
             let fault = format!("{} exists; give the backup a new name", path.display());
             return Err(Error::BadRequest(fault));
@@ -48,8 +50,7 @@ impl Vault {
         let partial = beside(path)?;
         let mut file = partial.as_file();
         // It is recorded first, so that there is never a backup which a receipt would not name.
-        let absolute = std::path::absolute(path).map_err(Error::file(path))?;
-        let path_text = PathBuf::from(&*absolute.to_string_lossy());
+        let path_text = recorded_path(path)?;
         let mut backups = self.catalog.backups.clone();
         backups.retain(|earlier| earlier.path != path_text || earlier.outdated);
         backups.push(BackupRecord { path: path_text, made_at: Timestamp::now(), outdated: false });
@@ -62,23 +63,32 @@ impl Vault {
         file.write_all(&[MAGIC, &FORMAT_VERSION.to_le_bytes()[..], &id].concat())
             .map_err(Error::file(path))?;
         let mut writer = FrameWriter::new(file, key.cipher(&id));
-        let resident = self.encode_afresh()?;
+        let (fresh, wiring) = self.reindex_copy()?;
+        let in_use = std::mem::replace(&mut self.catalog.indexes, fresh);
+        let resident = encode(&self.catalog);
+        self.catalog.indexes = in_use;
         let shape =
-            self.catalog.shape(resident.len(), Some(&self.blocks.shape()), &*self.blocks.store());
+            self.catalog.shape(resident.len(), Some(&self.blocks.shape()), &*self.blocks.store()?);
         let mut written = write_padded(&mut writer, &encode(&shape), 0)
             .and_then(|()| write_padded(&mut writer, &resident, shape.resident_bytes));
         for (tree, size) in shape.trees.iter().enumerate() {
-            let (space, zeros) =
+            let (space, mut copy) =
                 (Space::of(&self.catalog, tree), vec![0; size.block_bytes as usize]);
             let mut sink = |block: BlockId, contents: &[u8]| {
                 if written.is_ok() && block < size.blocks {
-                    let contents = if space.is_used(block) { contents } else { &zeros };
+                    copy.fill(0);
+                    if space.is_used(block) {
+                        copy.copy_from_slice(contents);
+                    }
+                    if tree == VECTORS {
+                        wiring.wire(block, &mut copy);
+                    }
                     written = writer
                         .write_all(&block.to_le_bytes())
-                        .and_then(|()| writer.write_all(contents));
+                        .and_then(|()| writer.write_all(&copy));
                 }
             };
-            self.blocks.lock().sweep(tree, &mut sink, &self.options.progress("backing up"))?;
+            self.blocks.lock()?.sweep(tree, &mut sink, &self.options.progress("backing up"))?;
         }
         written.and_then(|()| writer.finish()).map_err(Error::file(path))?;
         persist(partial, path)

@@ -1,6 +1,6 @@
 //! An update to the catalog, as the journal carries it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -13,14 +13,17 @@ use super::{
     AnnexKey, ByTable, Catalog, ChunkRow, Digest, DocumentRow, GRAPH_TABLES, Link, Lists, Splice,
     Stored,
 };
-use crate::BackupRecord;
+use crate::{BackupRecord, SnapshotRecord};
 
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct Change {
     pub(crate) documents: Vec<(DocumentId, Option<DocumentRow>)>,
     pub(crate) rows: Vec<RowChange>,
     pub(crate) removed: Vec<(Table, u32)>,
+    /// The nodes of each Compass graph that those which change or go led to.
+    pub(crate) borders: ByTable<BTreeSet<u32>>,
     pub(crate) backups: Option<Vec<BackupRecord>>,
+    pub(crate) snapshots: Option<Vec<SnapshotRecord>>,
     pub(crate) annexes: Vec<(AnnexKey, Option<Range<BlockId>>)>,
     pub(crate) anonymity: Option<StoredRules>,
 }
@@ -47,6 +50,7 @@ impl Change {
             && self.rows.is_empty()
             && self.removed.is_empty()
             && self.backups.is_none()
+            && self.snapshots.is_none()
             && self.annexes.is_empty()
             && self.anonymity.is_none()
     }
@@ -77,6 +81,7 @@ impl Catalog {
             for (row, document) in change.documents {
                 set(&mut self.documents, row, document);
             }
+            self.indexes.widen(change.borders);
             for (table, row) in change.removed {
                 self.remove(table, row);
                 links[table].insert(row, Vec::new());
@@ -99,6 +104,9 @@ impl Catalog {
             if let Some(backups) = change.backups {
                 self.backups = backups;
             }
+            if let Some(snapshots) = change.snapshots {
+                self.snapshots = snapshots;
+            }
         }
         self.directory.take();
         for table in GRAPH_TABLES {
@@ -110,10 +118,10 @@ impl Catalog {
     }
 
     fn put(&mut self, RowChange { row, stored, code, detail }: RowChange) -> Option<Splice<Link>> {
-        set(&mut self.stored[detail.table()], row, stored);
         if let Some(code) = code {
             self.indexes.set(detail.table(), row, Some(&code));
         }
+        set(&mut self.stored[detail.table()], row, stored);
         match detail {
             Detail::Entity { name, links } => {
                 set(&mut self.names, row, name);
@@ -132,8 +140,8 @@ impl Catalog {
 
     /// Wipes all that the row had, so that the next rebuild carries no trace of it.
     fn remove(&mut self, table: Table, row: u32) {
-        set(&mut self.stored[table], row, Stored::default());
         self.indexes.set(table, row, None);
+        set(&mut self.stored[table], row, Stored::default());
         match table {
             Table::Entities => set(&mut self.names, row, Digest::default()),
             Table::Relations => set(&mut self.ends, row, Default::default()),

@@ -12,13 +12,14 @@ mod needs;
 mod space;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{self, Range};
 use std::sync::OnceLock;
 
 pub(crate) use change::{Change, Detail, RowChange};
-pub(crate) use indexes::Indexes;
+pub(crate) use indexes::{Indexes, Scans};
 pub(crate) use link::{Link, Tiers, chunks, sources};
 pub(crate) use lists::{Lists, Splice};
+pub(crate) use needs::budgets;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 pub(crate) use space::Space;
@@ -28,11 +29,12 @@ use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Table}
 use veilrag_index::Centre;
 use veilrag_vault::{BlockId, Resident};
 
-use crate::{BackupRecord, Date, Embedding, Error, Settings};
+use crate::reindex::Unfinished;
+use crate::{BackupRecord, Date, Embedding, Error, Index, Options, Settings, SnapshotRecord};
 
-/// The tree that holds one exact vector in each block, and the round that reads it.
+/// The tree that holds one exact vector in each block.
 pub(crate) const VECTORS: usize = 0;
-/// The tree that holds text, and the round that reads it.
+/// The tree that holds text.
 pub(crate) const TEXT: usize = 1;
 pub(crate) const TEXT_BLOCK_BYTES: usize = 256;
 
@@ -63,6 +65,7 @@ pub(crate) struct Catalog {
     pub(crate) links: ByTable<Lists<Link>>,
     pub(crate) indexes: Indexes,
     pub(crate) backups: Vec<BackupRecord>,
+    pub(crate) snapshots: Vec<SnapshotRecord>,
     pub(crate) annexes: BTreeMap<AnnexKey, Range<BlockId>>,
     /// If it has these, every document is anonymised.
     pub(crate) anonymity: Option<StoredRules>,
@@ -117,13 +120,19 @@ pub(crate) struct Stored {
 
 /// One value for each table.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ByTable<T>([T; 3]);
+pub(crate) struct ByTable<T>(pub(crate) [T; 3]);
 
 impl Catalog {
-    pub(crate) fn new(settings: Settings, embedding: Embedding, digest_key: Secret) -> Self {
-        let centres = [(); 2].map(|()| Centre::new(embedding.dimension()));
+    pub(crate) fn new(
+        settings: Settings,
+        embedding: Embedding,
+        kind: Index,
+        digest_key: Secret,
+    ) -> Self {
+        let centres = ByTable::new(|_| Centre::new(embedding.dimension()));
+        let empty = Unfinished::new(kind, &centres, ByTable::default(), settings.memory, [0; 32]);
         Self {
-            indexes: Indexes::empty(&centres, [0; 2], settings.memory, [0; 32]),
+            indexes: empty.finish(0, &Options::default()).expect("nothing interrupts it").0,
             settings,
             embedding,
             digest_key,
@@ -134,10 +143,23 @@ impl Catalog {
             stored: ByTable::default(),
             links: ByTable::default(),
             backups: Vec::new(),
+            snapshots: Vec::new(),
             annexes: BTreeMap::new(),
             anonymity: None,
             directory: OnceLock::new(),
             adjacency: Lists::default(),
+        }
+    }
+
+    /// What a snapshot's reader holds, with `indexes` in place of this one's.
+    pub(crate) fn without_graph(&self, indexes: Indexes) -> Self {
+        Self {
+            indexes,
+            documents: self.documents.clone(),
+            chunks: self.chunks.clone(),
+            stored: self.stored.clone(),
+            anonymity: self.anonymity.clone(),
+            ..Self::new(self.settings, self.embedding.clone(), Index::Scan, self.digest_key.clone())
         }
     }
 
@@ -246,6 +268,11 @@ impl Catalog {
         let (ends, weight) = self.ends[relation as usize];
         Edge { relation, ends, weight }
     }
+
+    /// An entity's relations in row order, each once.
+    pub(crate) fn edges_of(&self, entity: EntityId) -> impl Iterator<Item = Edge> {
+        self.adjacency.get(entity).chunk_by(u32::eq).map(|rows| self.edge(rows[0]))
+    }
 }
 
 fn present<T>(rows: &[Option<T>]) -> impl Iterator<Item = (u32, &T)> {
@@ -292,9 +319,17 @@ impl<T> ByTable<T> {
     pub(crate) fn new(value: impl FnMut(Table) -> T) -> Self {
         Self(TABLES.map(value))
     }
+
+    pub(crate) fn try_map<U, E>(
+        self,
+        mut map: impl FnMut(T) -> Result<U, E>,
+    ) -> Result<ByTable<U>, E> {
+        let [entities, relations, chunks] = self.0;
+        Ok(ByTable([map(entities)?, map(relations)?, map(chunks)?]))
+    }
 }
 
-impl<T> Index<Table> for ByTable<T> {
+impl<T> ops::Index<Table> for ByTable<T> {
     type Output = T;
 
     fn index(&self, table: Table) -> &T {
@@ -302,7 +337,7 @@ impl<T> Index<Table> for ByTable<T> {
     }
 }
 
-impl<T> IndexMut<Table> for ByTable<T> {
+impl<T> ops::IndexMut<Table> for ByTable<T> {
     fn index_mut(&mut self, table: Table) -> &mut T {
         &mut self.0[table as usize]
     }

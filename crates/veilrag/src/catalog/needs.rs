@@ -3,15 +3,24 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use veilrag_graph::{Table, worst_fetch};
+use veilrag_graph::{Limits, Table, worst_fetch};
 use veilrag_index::candidate_count;
+use veilrag_index::compass::Budget;
 use veilrag_store::Store;
 use veilrag_vault::{RoundShape, Shape, TreeShape};
 
-use super::{Catalog, Space, TEXT, TEXT_BLOCK_BYTES, Tiers, VECTORS};
+use super::{ByTable, Catalog, Space, TABLES, TEXT, TEXT_BLOCK_BYTES, Tiers, VECTORS};
 
 /// Resident bytes to reserve for each record of the vault's least capacity.
 const RESERVED_BYTES: u64 = 192;
+/// The cited chunks whose vectors a query that walks may fetch, for each entity that it may keep.
+const CITED_PER_ENTITY: u32 = 5;
+
+/// The size of each walk, in a vault with room for `capacity` vectors.
+pub(crate) fn budgets(limits: &Limits, capacity: u32) -> ByTable<Budget> {
+    let top_k = |table| if table == Table::Chunks { limits.chunk_top_k } else { limits.top_k };
+    ByTable::new(|table| Budget::new(top_k(table) as usize, capacity as usize))
+}
 
 impl Catalog {
     /// The shape for a resident state of `resident_bytes` in `store`, no smaller than `floor`.
@@ -21,14 +30,42 @@ impl Catalog {
         floor: Option<&Shape>,
         store: &dyn Store,
     ) -> Shape {
-        let needs = self.needs(resident_bytes);
-        let mut shape = needs.rounded(floor);
-        // This follows from the limits alone, so rounding it would hide nothing of the contents.
-        shape.rounds[VECTORS].blocks = needs.rounds[VECTORS].blocks;
+        let last = |shape: &Shape| shape.rounds.last().copied().into_iter().collect();
+        let floor = floor.map(|floor| Shape { rounds: last(floor), ..floor.clone() });
+        let mut shape = self.needs(resident_bytes).rounded(floor.as_ref());
+        // These follow from the limits and the rest, so rounding them would hide nothing.
+        shape.rounds.splice(..0, self.rounds_before_text(&shape));
         self.settings.memory.set_levels(&mut shape, store);
         shape
     }
 
+    /// The rounds of `shape` that search, and any that fetches the vectors of cited chunks.
+    pub(crate) fn vector_rounds<'a>(
+        &self,
+        shape: &'a Shape,
+    ) -> (&'a [RoundShape], Option<&'a RoundShape>) {
+        let after = if self.indexes.graphs().is_some() { 2 } else { 1 };
+        let (searching, rest) = shape.rounds.split_at(shape.rounds.len() - after);
+        (searching, rest.first().filter(|round| round.tree == VECTORS))
+    }
+
+    fn rounds_before_text(&self, shape: &Shape) -> Vec<RoundShape> {
+        let (limits, tree) = (&self.settings.limits, shape.trees[VECTORS]);
+        let round = |blocks, think_micros| RoundShape { tree: VECTORS, blocks, think_micros };
+        if self.indexes.graphs().is_none() {
+            return vec![round(2 * candidate_count(limits.top_k as usize) as u32, 0)];
+        }
+        let budgets = budgets(limits, tree.blocks);
+        let batch: usize = TABLES.iter().map(|&table| budgets[table].batch).sum();
+        let think = |&table: &Table| budgets[table].think_micros(self.embedding.dimension());
+        let think: u32 = TABLES.iter().map(think).sum();
+        let mut rounds = vec![round(batch as u32, think); budgets[Table::Chunks].rounds];
+        let ranking = shape.rounds.last().map_or(0, |text| text.think_micros);
+        rounds.push(round(CITED_PER_ENTITY * limits.most_entities(), think + 2 * ranking));
+        rounds
+    }
+
+    /// All of the shape that depends on the contents. Its only round is the one for text.
     fn needs(&self, resident_bytes: usize) -> Shape {
         let settings = &self.settings;
         let tree = |tree, block_bytes: usize| TreeShape {
@@ -36,23 +73,17 @@ impl Catalog {
             blocks: settings.capacity.max(Space::of(self, tree).end() as u32),
             levels: 0,
         };
-        let candidates = 2 * candidate_count(settings.limits.top_k as usize) as u32;
+        let (blocks, think_micros) = (self.text_blocks(), self.think_micros());
         Shape {
-            trees: vec![
-                tree(VECTORS, 2 * self.embedding.dimension()),
-                tree(TEXT, TEXT_BLOCK_BYTES),
-            ],
-            rounds: vec![
-                RoundShape { tree: VECTORS, blocks: candidates, think_micros: 0 },
-                RoundShape {
-                    tree: TEXT,
-                    blocks: self.text_blocks(),
-                    think_micros: self.think_micros(),
-                },
-            ],
+            trees: vec![tree(VECTORS, self.vector_block_bytes()), tree(TEXT, TEXT_BLOCK_BYTES)],
+            rounds: vec![RoundShape { tree: TEXT, blocks, think_micros }],
             resident_bytes: (resident_bytes as u64)
                 .max(u64::from(settings.capacity) * RESERVED_BYTES),
         }
+    }
+
+    pub(crate) fn vector_block_bytes(&self) -> usize {
+        2 * self.embedding.dimension() + self.indexes.trailer_bytes()
     }
 
     /// The most text that a query can choose. The floor is about what ordinary contents reach,

@@ -72,7 +72,8 @@ impl Edit<'_> {
     pub(crate) fn load_vectors(&mut self, rows: &[(Table, u32)]) -> Result<Vec<Vector>, Error> {
         let blocks = rows.iter().map(|&(table, row)| self.catalog().row(table, row).vector);
         let bytes = self.read(VECTORS, blocks.collect())?;
-        Ok(bytes.chunks(2 * self.catalog().embedding.dimension()).map(vector_of).collect())
+        let (catalog, length) = (self.catalog(), 2 * self.catalog().embedding.dimension());
+        Ok(bytes.chunks(catalog.vector_block_bytes()).map(|it| vector_of(&it[..length])).collect())
     }
 
     pub(crate) fn all_drafts(&self) -> impl Iterator<Item = (Table, u32, &Draft)> {
@@ -100,7 +101,7 @@ impl Edit<'_> {
 
     pub(super) fn read(&mut self, tree: usize, blocks: Vec<BlockId>) -> Result<Vec<u8>, Error> {
         let (mut vault, progress) =
-            (self.vault.blocks.lock(), self.vault.options.progress("reading"));
+            (self.vault.blocks.lock()?, self.vault.options.progress("reading"));
         if !self.sweeping || blocks.is_empty() {
             let mut wanted = vec![Vec::new(); 2];
             wanted[tree] = blocks;

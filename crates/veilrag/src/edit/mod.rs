@@ -32,6 +32,8 @@ pub(crate) struct Edit<'a> {
     pub(crate) sweeping: bool,
     /// Commit by a rebuild, even if the edit would fit in place.
     pub(crate) shredding: bool,
+    /// It replaces what a record says, which outdates copies of the vault as a removal does.
+    pub(crate) overwrites: bool,
     /// New rules for anonymising.
     pub(crate) anonymity: Option<StoredRules>,
     annexes: Annexes,
@@ -62,13 +64,14 @@ impl Vault {
     pub(crate) fn edit(&mut self) -> Result<Edit<'_>, Error> {
         self.check_usable()?;
         // An edit that finds nothing to do makes no transaction, and must not be stale either.
-        self.blocks.lock().check_current()?;
+        self.blocks.lock()?.check_current()?;
         Ok(Edit {
             settings: self.catalog.settings,
             embedding: self.catalog.embedding.clone(),
             vault: self,
             sweeping: false,
             shredding: false,
+            overwrites: false,
             anonymity: None,
             annexes: Annexes::new(),
             documents: BTreeMap::new(),

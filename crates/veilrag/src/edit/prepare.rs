@@ -17,6 +17,7 @@ pub(crate) struct Prepared {
     pub(crate) settings: Settings,
     pub(crate) embedding: Embedding,
     pub(crate) shredding: bool,
+    pub(crate) overwrites: bool,
     pub(crate) documents: Vec<(DocumentId, Option<DocumentRow>)>,
     pub(crate) rows: Vec<PreparedRow>,
     pub(crate) removed: Vec<(Table, u32)>,
@@ -105,13 +106,23 @@ impl Edit<'_> {
         rows.par_extend(in_shares(chunks).map_init(Counter::default, prepare));
         self.embed(&mut rows)?;
 
-        let Self { vault, settings, embedding, shredding, documents, annexes, anonymity, .. } =
-            self;
+        let Self {
+            vault,
+            settings,
+            embedding,
+            shredding,
+            overwrites,
+            documents,
+            annexes,
+            anonymity,
+            ..
+        } = self;
         let documents = documents.into_iter().collect();
         vault.commit(Prepared {
             settings,
             embedding,
             shredding,
+            overwrites,
             documents,
             rows,
             removed,

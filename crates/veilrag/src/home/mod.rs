@@ -2,6 +2,7 @@
 
 mod files;
 mod place;
+mod snapshot;
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -14,7 +15,9 @@ use place::{Address, Move};
 use serde::{Deserialize, Serialize};
 use veilrag_crypto::{Credentials, Entropy, FORMAT_VERSION, KeyWrap, Secret, SystemEntropy};
 use veilrag_store::{Location, Store};
-use veilrag_vault::{Anchor, AnchorError, AnchorState, Environment, FileAnchor, SystemClock};
+use veilrag_vault::{
+    Anchor, AnchorError, AnchorState, Environment, FileAnchor, Snapshot, SystemClock,
+};
 
 use crate::{Endpoint, Error, Model, Options, Vault};
 
@@ -23,6 +26,7 @@ const PROFILE: &str = "vault.json";
 const UNFINISHED_PROFILE: &str = "vault.json.unfinished";
 const SECRET: &str = "secret";
 const ANCHOR: &str = "anchor";
+const LOCK: &str = "lock";
 const STORE: &str = "store";
 const REBUILD_BYTES: usize = 64 << 20;
 
@@ -31,7 +35,8 @@ pub(crate) struct Home {
     profile: Profile,
     /// More than one only while keys are being rotated.
     credentials: Vec<Credentials>,
-    _lock: File,
+    /// A snapshot needs none.
+    _lock: Option<File>,
 }
 
 /// What must be known before the vault is open. It holds no key, but a URL may have a password.
@@ -49,6 +54,9 @@ struct Profile {
     model: Option<PathBuf>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     endpoint: Option<Endpoint>,
+    /// If it is a snapshot, what the names of its areas start with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    snapshot: Option<String>,
     tenant: String,
     passphrase: bool,
     wraps: Vec<KeyWrap>,
@@ -62,7 +70,24 @@ impl Home {
         options: Options,
         start: impl FnOnce(Environment, Secret, Options) -> Result<Vault, Error>,
     ) -> Result<Vault, Error> {
+        let own = options.clone();
+        let start =
+            |home: &Self, store, root| start(home.environment(store, &options), root, options);
+        let (home, mut vault) = Self::lay_out(directory, store, false, &own, start)?;
+        vault.home = Some(home);
+        Ok(vault)
+    }
+
+    fn lay_out<T>(
+        directory: &Path,
+        store: Option<&str>,
+        is_snapshot: bool,
+        options: &Options,
+        fill: impl FnOnce(&Self, Arc<dyn Store>, Secret) -> Result<T, Error>,
+    ) -> Result<(Self, T), Error> {
+        let root = SystemEntropy.secret();
         let profile = Profile {
+            snapshot: is_snapshot.then(|| Snapshot::prefix(&root)),
             format: FORMAT_VERSION,
             store: store.map(str::parse).transpose()?,
             moving: None,
@@ -76,8 +101,10 @@ impl Home {
         fs::create_dir_all(directory).map_err(Error::file(directory))?;
         sync_folder_of(directory)?;
         profile.store.iter().try_for_each(|store| store.check_apart(directory))?;
-        let lock = lock(&directory.join("lock"), &options)?;
-        if is_taken(directory) {
+        // The vault that is making a snapshot has its own lock, and must not wait for that.
+        let lock =
+            (!is_taken(directory)).then(|| lock(&directory.join(LOCK), options)).transpose()?;
+        if lock.is_none() || is_taken(directory) {
             return Err(Error::VaultExists(directory.to_owned()));
         }
         let [finished, unfinished, secret, anchor] =
@@ -86,22 +113,20 @@ impl Home {
             fs::remove_file(&anchor).map_err(Error::file(&anchor))?;
         }
 
-        let (root, credentials) =
-            (SystemEntropy.secret(), Credentials::generate(&mut SystemEntropy));
         let mut home = Self {
             directory: directory.to_owned(),
             profile,
-            credentials: vec![credentials],
+            credentials: vec![Credentials::generate(&mut SystemEntropy)],
             _lock: lock,
         };
-        home.profile.wraps = vec![home.wrap(&root, &options)];
+        home.profile.wraps = vec![home.wrap(&root, options)];
         let write = || {
             write_json(&unfinished, &home.profile)?;
             write_json(&secret, &home.credentials)?;
-            let store = place::reach(&home.location(), Location::create, &options)?;
-            start(home.environment(store, &options), root, options)
+            let store = place::reach(&home.location(), Location::create, options)?;
+            fill(&home, store, root)
         };
-        let mut vault = write().inspect_err(|_| {
+        let filled = write().inspect_err(|_| {
             // The lock stays, since another process may be waiting on it.
             for file in [&anchor, &secret, &unfinished] {
                 let _ = fs::remove_file(file);
@@ -111,8 +136,7 @@ impl Home {
         sync_folder_of(&anchor)?;
         fs::rename(&unfinished, &finished).map_err(Error::file(&finished))?;
         sync_folder_of(&finished)?;
-        vault.home = Some(home);
-        Ok(vault)
+        Ok((home, filled))
     }
 
     /// Unlocks a folder, and has `start` open the vault itself, in the store `moved` if given.
@@ -125,13 +149,15 @@ impl Home {
         #[derive(Deserialize)]
         struct Version {
             format: u32,
+            snapshot: Option<serde::de::IgnoredAny>,
         }
         let path = directory.join(PROFILE);
         if !is_taken(directory) {
             return Err(Error::NoVault(directory.to_owned()));
         }
-        let lock = lock(&directory.join("lock"), &options)?;
-        match read_json::<Version>(&path)?.format {
+        let Version { format, snapshot } = read_json(&path)?;
+        let lock = snapshot.is_none().then(|| lock(&directory.join(LOCK), &options)).transpose()?;
+        match format {
             FORMAT_VERSION => {}
             0 => return Err(Error::damaged(&path)("there is no format 0")),
             found => return Err(Error::NewerFormat { path, found }),
@@ -159,8 +185,14 @@ impl Home {
             return Err(Error::NoStore(folder.to_owned()));
         }
         let store = place::reach(&location, Location::open, &options)?;
-        let prefix = home.anchor_state()?.area_prefix();
-        let opened = start(home.environment(store.clone(), &options), root, options);
+        let environment = home.environment(store.clone(), &options);
+        let (prefix, opened) = match home.profile.snapshot.clone() {
+            Some(prefix) => {
+                let verified = |mut it: Vault| moved.map(|_| it.verify()).transpose().map(|_| it);
+                (prefix, Vault::open_snapshot(environment, root, options).and_then(verified))
+            }
+            None => (home.anchor_state()?.area_prefix(), start(environment, root, options)),
+        };
         let mut vault = opened.map_err(|error| match error {
             Error::Vault(veilrag_vault::Error::Tampered(_))
                 if store.list(&prefix).is_ok_and(|names| names.is_empty()) =>
@@ -223,8 +255,10 @@ impl Home {
         let Profile { tenant, wraps, .. } = &self.profile;
         let unwrap = |credentials| self.hardened(credentials, options).unwrap(tenant, wraps);
         let mut roots: Vec<_> = self.credentials.iter().flat_map(unwrap).collect();
-        let anchor = self.anchor_state()?;
-        roots.sort_by_key(|root| anchor.answers_to(root));
+        if self.profile.snapshot.is_none() {
+            let anchor = self.anchor_state()?;
+            roots.sort_by_key(|root| anchor.answers_to(root));
+        }
         roots.pop().ok_or(Error::WrongKey)
     }
 

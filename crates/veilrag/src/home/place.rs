@@ -13,7 +13,7 @@ use crate::{Error, Event, Options};
 /// A location that means the same from any working directory.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
-pub(super) struct Address(Location);
+pub(super) struct Address(pub(super) Location);
 
 /// A move that has begun. It has happened once the anchor has left `epoch`.
 #[derive(Serialize, Deserialize)]
@@ -35,7 +35,7 @@ impl Home {
             return Err(Error::NoVault(directory.to_owned()));
         }
         let profile: super::Profile = super::read_json(&directory.join(super::PROFILE))?;
-        Ok(profile.store.map_or_else(|| Location::in_folder(&directory.join(STORE)), |it| it.0))
+        Ok(locate(directory, profile.store.as_ref()))
     }
 
     pub(crate) fn leftovers(&self) -> &[String] {
@@ -89,8 +89,12 @@ impl Home {
     }
 
     fn locate(&self, address: Option<&Address>) -> Location {
-        address.map_or_else(|| Location::in_folder(&self.directory.join(STORE)), |it| it.0.clone())
+        locate(&self.directory, address)
     }
+}
+
+pub(super) fn locate(directory: &Path, address: Option<&Address>) -> Location {
+    address.map_or_else(|| Location::in_folder(&directory.join(STORE)), |it| it.0.clone())
 }
 
 impl Address {

@@ -117,10 +117,4 @@ impl Vault {
         });
         self.heed(options.interrupt.clone()).and(options.carry_on()).and(outcome)
     }
-
-    /// Has all work on the vault stop for `interrupt`, and for no other.
-    fn heed(&mut self, interrupt: Arc<AtomicBool>) -> Result<(), Error> {
-        self.options.interrupt = interrupt.clone();
-        Ok(self.blocks.lock().heed(interrupt)?)
-    }
 }

@@ -84,6 +84,7 @@ impl Vault {
         documents: &'a [SourceDocument],
         metadata: &Metadata,
     ) -> Result<IngestReport, Error> {
+        self.check_writable()?;
         check_documents(documents)?;
         let embedding = self.adoptable(Embedding::Model(self.embedder.id()?))?;
         let catalog = &self.catalog;

@@ -1,22 +1,26 @@
 //! Queries.
 
-mod scanned;
+mod rounds;
+mod scan;
 mod shared;
 pub(crate) mod source;
 mod visible;
+mod walks;
 mod worded;
 
 use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use scanned::{Probes, Scanned};
+pub(crate) use rounds::Rounds;
+use rounds::{Probes, Ready};
 pub use shared::SharedVault;
 use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens};
 use veilrag_ingest::{BatchQuery, Keywords};
-use visible::Visible;
+pub(crate) use visible::Visible;
 pub(crate) use worded::Foreseen;
 
+use crate::catalog::ByTable;
 use crate::embedder::checked;
 use crate::{Error, Vault};
 
@@ -60,14 +64,14 @@ pub struct Answer {
 pub struct Timings {
     /// Checking the query, finding its keywords and embedding them.
     pub embed: Duration,
-    /// Scanning the three indexes.
+    /// Scanning the three indexes, or descending their upper layers.
     pub scan: Duration,
-    /// Fetching the candidates' exact vectors, after any wait for the last eviction.
-    pub first_round: Duration,
-    /// Ranking, expanding and truncating.
+    /// The rounds that fetch exact vectors, after any wait for the last eviction.
+    pub search: Duration,
+    /// Expanding, ranking and truncating, with any rounds that those need.
     pub select: Duration,
-    /// The rest of the fixed gap between the rounds, and fetching the text.
-    pub second_round: Duration,
+    /// The rest of the fixed gap before the last round, and fetching the text.
+    pub text: Duration,
     /// Decoding the text.
     pub assemble: Duration,
 }
@@ -119,28 +123,29 @@ impl Answer {
 }
 
 impl Vault {
-    /// Answers `query` in two round trips that look like those of any other. To ask from several
+    /// Answers `query` in round trips that look like those of any other. To ask from several
     /// threads, see [`SharedVault`].
     pub fn query(&mut self, query: &Query) -> Result<Answer, Error> {
-        let scanned = self.scan(query)?;
-        Ok(self.answer_together(vec![scanned])?.remove(0))
+        Ok(self.answer_together(vec![self.prepare(query)?])?.remove(0))
     }
 
-    /// Answers `queries` in as few transactions as the shape allows. Up to sixteen share their two
+    /// Answers `queries` in as few transactions as the shape allows. Up to sixteen share their
     /// rounds, their eviction and their commit.
     pub fn query_all(&mut self, queries: &[Query]) -> Result<Vec<Answer>, Error> {
         let mut answers = Vec::with_capacity(queries.len());
-        let widest = self.blocks.lock().widest() as usize;
-        for queries in queries.chunks(widest) {
-            let scanned = queries.par_iter().map(|query| self.scan(query));
-            answers.extend(self.answer_together(scanned.collect::<Result<_, _>>()?)?);
+        for queries in queries.chunks(self.blocks.widest()) {
+            let ready = queries.par_iter().map(|query| self.prepare(query));
+            answers.extend(self.answer_together(ready.collect::<Result<_, _>>()?)?);
         }
         Ok(answers)
     }
 
     /// All the work on `query` that comes before the store.
-    fn scan(&self, query: &Query) -> Result<Scanned, Error> {
+    fn prepare(&self, query: &Query) -> Result<Ready, Error> {
         let started = Instant::now();
+        if self.is_snapshot() {
+            self.options.carry_on()?;
+        }
         self.check_request(query)?;
         let query = &*self.pseudonymized(query)?;
         let question = query.text.trim();
@@ -155,8 +160,7 @@ impl Vault {
         };
         let within = |ids: &HashSet<_>| Visible::within(&self.catalog, |id| ids.contains(id));
         let mask = query.documents.as_ref().map(within).unwrap_or_default();
-        let timings = Timings { embed: started.elapsed(), ..Timings::default() };
-        Ok(Scanned::new(self, (request, mask, keywords), probes, timings))
+        Ok(Ready::new(self, (request, mask, keywords), probes, started.elapsed()))
     }
 
     /// Says whether [`Vault::query`] would take `query`, without touching the store.
@@ -179,6 +183,10 @@ impl Vault {
             if !(1..=limit).contains(&asked) {
                 return Err(Error::PastLimit { name, asked, limit });
             }
+        }
+        if self.is_snapshot() && query.documents.as_ref().is_some_and(|ids| !ids.is_empty()) {
+            let fault = "a snapshot's reader holds no sources to filter by; ask the vault itself";
+            return Err(Error::BadRequest(fault.to_owned()));
         }
         query.check_text()
     }
@@ -203,6 +211,7 @@ impl Vault {
             )?
         };
         let [question, low_level, high_level] = vectors.try_into().expect("there are three");
-        Ok((keywords, Probes { question, low_level, high_level }))
+        let vectors = ByTable([low_level, high_level, question]);
+        Ok((keywords, Probes { vectors, session_key: self.session_key.clone() }))
     }
 }

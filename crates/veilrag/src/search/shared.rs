@@ -6,12 +6,12 @@ use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 
-use super::scanned::Scanned;
+use super::rounds::Ready;
 use crate::{Answer, Error, Query, Vault};
 
 /// A vault that many threads ask at once.
 ///
-/// Queries that wait together share their two rounds, their eviction and their commit, up to
+/// Queries that wait together share their rounds, their eviction and their commit, up to
 /// sixteen at a time. None is held back to wait for company.
 pub struct SharedVault {
     queue: Option<Sender<Asked>>,
@@ -88,7 +88,7 @@ impl Drop for SharedVault {
 impl Turns {
     fn try_take(&self) -> Option<MutexGuard<'_, Vault>> {
         let _next = self.next.try_lock().ok()?;
-        self.vault.try_lock().ok().filter(|vault| vault.blocks.lock().is_idle())
+        self.vault.try_lock().ok().filter(|vault| vault.blocks.is_idle())
     }
 
     /// A panic in the middle of any work leaves the vault spent, so poison adds nothing.
@@ -99,11 +99,11 @@ impl Turns {
 }
 
 fn answer_waiting(vault: &mut Vault, first: Asked, waiting: &Receiver<Asked>) {
-    let widest = vault.blocks.lock().widest() as usize;
-    // The first are scanned during the last eviction, and those that come meanwhile still join.
-    let mut batch = scan(vault, [first].into_iter().chain(waiting.try_iter()).take(widest));
-    let turn = vault.blocks.lock().await_turn();
-    batch.extend(scan(vault, waiting.try_iter().take(widest - batch.len())));
+    let widest = vault.blocks.widest();
+    // The first are prepared during the last eviction, and those that come meanwhile still join.
+    let mut batch = prepare(vault, [first].into_iter().chain(waiting.try_iter()).take(widest));
+    let turn = vault.blocks.await_turn();
+    batch.extend(prepare(vault, waiting.try_iter().take(widest - batch.len())));
     let (queries, replies): (Vec<_>, Vec<_>) = batch.into_iter().unzip();
     if queries.is_empty() {
         return;
@@ -115,10 +115,10 @@ fn answer_waiting(vault: &mut Vault, first: Asked, waiting: &Receiver<Asked>) {
 }
 
 /// A query that is refused is told so at once, and the others go on without it.
-fn scan(vault: &Vault, asked: impl Iterator<Item = Asked>) -> Vec<(Scanned, Reply)> {
-    let scan = |(query, reply): Asked| match vault.scan(&query) {
-        Ok(scanned) => Some((scanned, reply)),
+fn prepare(vault: &Vault, asked: impl Iterator<Item = Asked>) -> Vec<(Ready, Reply)> {
+    let prepare = |(query, reply): Asked| match vault.prepare(&query) {
+        Ok(ready) => Some((ready, reply)),
         Err(error) => reply.send(Err(error)).ok().and(None),
     };
-    asked.collect::<Vec<_>>().into_par_iter().filter_map(scan).collect()
+    asked.collect::<Vec<_>>().into_par_iter().filter_map(prepare).collect()
 }

@@ -2,16 +2,14 @@
 
 use std::convert::Infallible;
 
-use veilrag_graph::{ChunkId, ChunkName, Cost, Edge, EntityId, Rows, Source, Sources, Table};
+use veilrag_graph::{
+    ChunkId, ChunkName, Cost, Edges, EntityId, RelationId, Rows, Source, Sources, Table,
+};
 
 use super::visible::Visible;
 use crate::catalog::{Catalog, sources};
 
-pub(crate) struct CatalogSource<'a> {
-    pub(crate) catalog: &'a Catalog,
-    /// Each chunk's, to the question.
-    pub(crate) chunk_cosines: &'a [f32],
-}
+pub(crate) struct CatalogSource<'a>(pub(crate) &'a Catalog);
 
 impl Source for CatalogSource<'_> {
     type Mask = Visible;
@@ -20,22 +18,22 @@ impl Source for CatalogSource<'_> {
     fn edges(
         &mut self,
         entities: &[EntityId],
+        relations: &[RelationId],
         mask: &Visible,
-    ) -> Result<Vec<Vec<Edge>>, Infallible> {
-        let edges = |&entity: &EntityId| {
-            let rows = self.catalog.adjacency.get(entity);
-            let mut edges = Vec::with_capacity(rows.len());
-            let shown = rows.iter().filter(|&&row| mask.shows(Table::Relations, row));
-            edges.extend(shown.map(|&row| self.catalog.edge(row)));
-            edges.dedup_by_key(|edge| edge.relation);
+    ) -> Result<Edges, Infallible> {
+        let around = |&entity: &EntityId| {
+            let mut edges = Vec::with_capacity(self.0.adjacency.get(entity).len());
+            let all = self.0.edges_of(entity);
+            edges.extend(all.filter(|edge| mask.shows(Table::Relations, edge.relation)));
             edges
         };
-        Ok(entities.iter().map(edges).collect())
+        let named = relations.iter().map(|&row| self.0.edge(row)).collect();
+        Ok(Edges { around: entities.iter().map(around).collect(), named })
     }
 
     fn sources(&mut self, rows: &Rows, _: &Visible) -> Result<Vec<Sources>, Infallible> {
         // A visible record has no hidden source.
-        Ok(records(rows).map(|(table, row)| sources(self.catalog.links[table].get(row))).collect())
+        Ok(records(rows).map(|(table, row)| sources(self.0.links[table].get(row))).collect())
     }
 
     fn shows(&self, entity: EntityId, mask: &Visible) -> bool {
@@ -43,19 +41,15 @@ impl Source for CatalogSource<'_> {
     }
 
     fn degree(&self, entity: EntityId, mask: &Visible) -> u32 {
-        mask.degree(self.catalog, entity)
+        mask.degree(self.0, entity)
     }
 
     fn cost(&self, table: Table, row: u32) -> Cost {
-        self.catalog.row(table, row).cost
-    }
-
-    fn cosine(&self, chunk: ChunkId) -> Option<f32> {
-        self.chunk_cosines.get(chunk as usize).copied().filter(|cosine| cosine.is_finite())
+        self.0.row(table, row).cost
     }
 
     fn name(&self, chunk: ChunkId) -> ChunkName<'_> {
-        self.catalog.chunk_name(chunk)
+        self.0.chunk_name(chunk)
     }
 }
 

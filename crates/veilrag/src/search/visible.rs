@@ -39,6 +39,10 @@ impl Visible {
         Self(Some(Rows { shown, degrees }))
     }
 
+    pub(crate) fn hides_any(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(crate) fn shows(&self, table: Table, row: u32) -> bool {
         self.0.as_ref().is_none_or(|rows| rows.shown[table][row as usize])
     }

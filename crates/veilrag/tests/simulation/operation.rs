@@ -1,8 +1,8 @@
 //! What a user does: drawn at random, done to a vault, and done to the model.
 
 use veilrag::{
-    Erasure, Error, Limits, Memory, Metadata, Mode, Query, Retrieved, Settings, SourceDocument,
-    Vault,
+    Erasure, Error, Index, Limits, Memory, Metadata, Mode, Query, Retrieved, Settings,
+    SourceDocument, Vault,
 };
 
 use crate::dice::Dice;
@@ -145,7 +145,9 @@ pub fn draw_settings(serial: usize, dice: &mut Dice) -> Settings {
         7 | 8 => Memory::High,
         _ => Memory::All,
     };
-    Settings { limits, memory, capacity: dice.pick(&[8, 40, 150, 150, 300, 520]) + serial as u32 }
+    let index = if dice.one_in(5) { Index::Compass } else { Index::Auto };
+    let capacity = dice.pick(&[8, 40, 150, 150, 300, 520]) + serial as u32;
+    Settings { limits, memory, index, capacity }
 }
 
 pub fn draw_query(model: &Model, dice: &mut Dice) -> Query {

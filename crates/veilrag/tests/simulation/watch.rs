@@ -4,12 +4,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use veilrag::parts::crypto::TAG_BYTES;
 use veilrag::parts::store::{Gather, Put};
 use veilrag::parts::vault::AnchorState;
+use veilrag_index::compass::NEIGHBOUR_BYTES;
 
 use crate::disk::Image;
 use crate::report::{Report, Violation};
 
 /// Two rounds and one eviction, and those of the transaction that overlaps its commit.
 const GATHERS_PER_COMMIT: usize = 6;
+/// Compass reads vectors in this many rounds, which count as one.
+const WALKING_ROUNDS: usize = 7;
 /// Journal entries and checkpoints have runs of padding far longer than this.
 const SAMPLE_SPACING_BYTES: usize = 1024;
 
@@ -50,8 +53,11 @@ impl Watch {
         }
         let commit = serde_json::to_value(state).unwrap()["head"].to_string();
         let (reader, count) = self.readers.entry(commit).or_insert((engine, 0));
-        *count += 1;
-        if *reader != engine || *count > GATHERS_PER_COMMIT {
+        // A scan's vectors are too short here to have room for neighbours.
+        let is_walking = matches!(gathers, [Gather { area, .. }]
+            if area.name.ends_with("tree-0") && area.slot_bytes > NEIGHBOUR_BYTES);
+        *count += if is_walking { 1 } else { WALKING_ROUNDS };
+        if *reader != engine || *count > GATHERS_PER_COMMIT * WALKING_ROUNDS {
             report.violate(Violation::StateReadTwice, format!("engines {reader} and {engine}"));
         }
         for Gather { area, slots, .. } in gathers {

@@ -255,3 +255,43 @@ pub fn contents(vault: &mut Vault) -> BTreeMap<String, String> {
 fn digest(vector: &impl std::fmt::Debug) -> String {
     hex::encode(&sha256(format!("{vector:?}").as_bytes())[..4])
 }
+
+/// A hundred passages, 1,500 entities in a hundred topics, and a hub with 600 of them as spokes.
+pub fn hub_and_topics() -> Graph {
+    let mut graph = Graph::default();
+    for index in 0..100 {
+        graph.passage(&format!("d{index}"), &format!("topic{index} ").repeat(1 + 9 * index));
+    }
+    for index in 0..ENTITIES {
+        graph.entity(&format!("name{index}"), &format!("topic{}", index % 100), &[index % 100]);
+    }
+    let hub = graph.entity("hub", "centre", &Vec::from_iter(0..100));
+    for index in 0..SPOKES {
+        let (topic, next) = (format!("topic{}", index % 100), SPOKES + index);
+        graph.relation([hub, index], "spoke", 1.0, &[index % 100]);
+        graph.relation([next, next + 1], &topic, 1.0, &[index % 100]);
+    }
+    graph
+}
+
+pub const ENTITIES: u32 = 1500;
+pub const SPOKES: u32 = 600;
+
+/// Low limits, and room for that graph.
+pub fn modest(index: veilrag::Index) -> Settings {
+    let most = veilrag::Limits::default();
+    let limits = veilrag::Limits { top_k: 10, chunk_top_k: 5, max_relation_tokens: 1000, ..most };
+    Settings { limits, index, capacity: 6000, ..Settings::default() }
+}
+
+/// Questions about that graph, in every mode.
+pub fn questions() -> impl Iterator<Item = veilrag::Query> {
+    let topics = (0..12).map(|index| format!("name{} topic{}", 101 * index, index));
+    topics.chain(["hub centre".to_owned()]).flat_map(|text| {
+        veilrag::Mode::ALL.map(|mode| veilrag::Query { mode, ..veilrag::Query::new(&text) })
+    })
+}
+
+pub fn answers(vault: &mut Vault) -> Vec<veilrag::Retrieved> {
+    questions().map(|query| vault.query(&query).unwrap().found).collect()
+}
