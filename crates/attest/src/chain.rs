@@ -121,7 +121,7 @@ fn check(
     if !certificate.is_signed_by(issuer) {
         return Err(Refusal::BrokenChain(link));
     }
-    let validity = certificate.contents.validity;
+    let validity = certificate.contents.validity();
     let (from, until) = (validity.not_before, validity.not_after);
     if !(from.to_system_time()..=until.to_system_time()).contains(&now) {
         return Err(Refusal::OutOfDate { link, from: from.to_string(), until: until.to_string() });
@@ -135,7 +135,7 @@ fn chip_id(vcek: &Certificate<'_>, product: Product) -> Option<HexBytes<64>> {
     let id = if value.len() == length {
         value
     } else {
-        OctetStringRef::from_der(value).ok()?.as_bytes()
+        <&OctetStringRef>::from_der(value).ok()?.as_bytes()
     };
     let mut padded = [0; 64];
     (id.len() == length).then(|| {

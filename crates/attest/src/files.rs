@@ -42,7 +42,7 @@ impl Chain {
             [ask, ark]
         };
         // AMD serves the root last, and people join the two either way round.
-        if Certificate::parse(&ask).is_ok_and(|it| it.contents.subject == it.contents.issuer) {
+        if Certificate::parse(&ask).is_ok_and(|it| it.contents.subject() == it.contents.issuer()) {
             std::mem::swap(&mut ask, &mut ark);
         }
         Ok(Self { vcek, ask, ark })

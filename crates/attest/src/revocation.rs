@@ -33,7 +33,7 @@ pub(crate) fn check(
     let authentic = lists.iter().filter(|it| root.signed(&it.signed, &it.list.signature));
     let lists = Vec::from_iter(authentic.map(|it| &it.list.tbs_cert_list));
     let mut revoked = lists.iter().flat_map(|list| list.revoked_certificates.iter().flatten());
-    if revoked.any(|entry| entry.serial_number == ask.contents.serial_number) {
+    if revoked.any(|entry| entry.serial_number == *ask.contents.serial_number()) {
         return Err(Refusal::Revoked(product));
     }
     let ends = lists.iter().filter_map(|list| list.next_update);

@@ -20,11 +20,11 @@ pub(crate) struct Authority<'a> {
 
 impl<'a> Certificate<'a> {
     pub fn parse(der: &'a [u8]) -> der::Result<Self> {
-        let x509_cert::Certificate { tbs_certificate: contents, signature_algorithm, signature } =
-            Decode::from_der(der)?;
+        let whole = x509_cert::Certificate::from_der(der)?;
+        let (contents, signature) = (whole.tbs_certificate().clone(), whole.signature().clone());
         // This copy of the algorithm is the one part that no signature covers.
-        if signature_algorithm != contents.signature {
-            return Err(der::Tag::Sequence.value_error());
+        if whole.signature_algorithm() != contents.signature() {
+            return Err(der::Tag::Sequence.value_error().into());
         }
         Ok(Self { signed: signed_part(der)?, signature, contents })
     }
@@ -35,23 +35,23 @@ impl<'a> Certificate<'a> {
 
     /// The bare key.
     pub fn key(&self) -> &[u8] {
-        self.contents.subject_public_key_info.subject_public_key.raw_bytes()
+        self.contents.subject_public_key_info().subject_public_key.raw_bytes()
     }
 
     /// The key with its algorithm: a SubjectPublicKeyInfo.
     pub fn key_info(&self) -> der::Result<Vec<u8>> {
-        self.contents.subject_public_key_info.to_der()
+        self.contents.subject_public_key_info().to_der()
     }
 
     pub fn has_common_name(&self, name: &str) -> bool {
         let common_name = ObjectIdentifier::new_unwrap("2.5.4.3");
-        let mut parts = self.contents.subject.0.iter().flat_map(|set| set.0.iter());
+        let mut parts = self.contents.subject().iter();
         parts.any(|part| part.oid == common_name && part.value.value() == name.as_bytes())
     }
 
     /// The value of the extension `id`, unless there is none or more than one.
     pub fn extension(&self, id: &[u64]) -> Option<&[u8]> {
-        let all = self.contents.extensions.iter().flatten();
+        let all = self.contents.extensions().into_iter().flatten();
         let mut found = all.filter(|it| it.extn_id.arcs().map(u64::from).eq(id.iter().copied()));
         found.next().filter(|_| found.next().is_none()).map(|it| it.extn_value.as_bytes())
     }

@@ -57,7 +57,7 @@ pub fn create(
         let codes = Codes::build(&all, vectors.dimension, Precision::Coarse, seed);
         (Searcher::Scan(codes), None, vec![round(candidate_count(TOP_K), 0)])
     };
-    let resident = Resident { base: postcard::to_allocvec(&searcher)?, changes: Vec::new() };
+    let resident = Resident { base: postcard::to_vec(&searcher)?, changes: Vec::new() };
     let block_bytes = 2 * vectors.dimension + neighbours.as_ref().map_or(0, |_| NEIGHBOUR_BYTES);
     let tree =
         TreeShape { block_bytes: block_bytes as u32, blocks: vectors.count(), levels: LEVELS };

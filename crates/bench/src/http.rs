@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use veilrag::{Options, Query, Vault};
-use veilrag_server::{Desk, Front, Gate, Quota, vault_routes};
+use veilrag_server::{Answering, Desk, Front, Gate, Keys, Quota, vault_routes};
 
 use crate::figures::{millis, percentiles};
 use crate::{Arguments, Failure, ours};
@@ -23,8 +23,14 @@ pub fn run(arguments: &Arguments, queries: &[Query]) -> Result<(), Failure> {
         .try_for_each(|it| ours::import_apart(&arguments.bundle, it).map(drop))?;
     let mut vault = Vault::open(&direct, Options::default())?;
     let desk = Desk::new(move || Ok(Vault::open(&served, Options::default())?), Quota::default());
-    let front = Front { backend: Arc::new(desk.clone()), llm: None, parser: None };
-    let gate = Gate { key: KEY.to_owned().into(), hosts: Vec::new(), webui: None };
+    let front =
+        Front { backend: Arc::new(desk.clone()), answering: Answering::default(), parser: None };
+    let gate = Gate {
+        key: KEY.to_owned().into(),
+        guests: Keys::of(folder.path()),
+        hosts: Vec::new(),
+        webui: None,
+    };
     let routes = gate.around(front.before(vault_routes(desk.clone())));
     let runtime = tokio::runtime::Runtime::new()?;
     let listener = runtime.block_on(veilrag_server::bind("127.0.0.1:0".parse()?))?;

@@ -31,7 +31,7 @@ fn print_modes(ours: &Ours, peer: &Peer) -> Result<f64, Failure> {
         "ms, p50 / p95    LightRAG      to the answer  with the commit  sooner  overlap of entities, relations, chunks"
     );
     let mut lowest: f64 = 1.0;
-    for mode in Mode::ALL {
+    for mode in Mode::LIGHTRAG {
         let mut pairs: Vec<(&Sample, &Line)> = Vec::new();
         for sample in ours.samples.iter().filter(|sample| sample.line.mode == mode) {
             let theirs =

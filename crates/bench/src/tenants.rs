@@ -147,7 +147,7 @@ async fn is_right(backend: &dyn Backend, tenant: usize) -> Result<bool, Problem>
     let request =
         QueryRequest { query: "What opens the safe?".to_owned(), ..QueryRequest::default() };
     let (answer, own) = (
-        json!(backend.retrieve(request).await?).to_string().to_lowercase(),
+        json!(backend.retrieve(request.into()).await?).to_string().to_lowercase(),
         format!("zq{tenant}x"),
     );
     Ok(answer.contains(&format!("opens with {own}"))

@@ -6,10 +6,14 @@ use clap::builder::NonEmptyStringValueParser as NonEmpty;
 use clap::error::{ContextKind, ContextValue};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use veilrag::{
-    ChunkPick, Date, Index, Limits, Memory, Metadata, Mode, RecordFields, Settings, Subject,
+    ChunkPick, Date, Filter, Index, Limits, Memory, Metadata, Mode, Query, RecordFields, Settings,
+    Subject, Vault,
 };
 
 use crate::commands::anonymity::{OneFile, RulesArguments};
+use crate::commands::ask::AskArguments;
+use crate::commands::eval::EvalArguments;
+use crate::commands::keys::KeyCommand;
 use crate::commands::serve::ServeArguments;
 use crate::commands::tenant::{ConnectArguments, EnrolArguments};
 use crate::models::ModelArguments;
@@ -38,7 +42,7 @@ const EXAMPLES: &str = "\
 Examples:
   veilrag --vault clinic ingest notes/
   veilrag --vault clinic import ./rag_storage
-  veilrag --vault clinic query \"Who runs the pharmacy?\"";
+  veilrag --vault clinic ask \"Who runs the pharmacy?\"";
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -113,6 +117,13 @@ pub enum Command {
     },
     /// Print the context for a question
     Query(QueryArguments),
+    /// Answer a question with citations, or with no LLM print the best passages
+    Ask(AskArguments),
+    /// Measure how well each mode finds what answers your own questions
+    Eval(EvalArguments),
+    /// Make, list or remove API keys that may only ask, within labels and a budget
+    #[command(subcommand)]
+    Key(KeyCommand),
     /// Offer LightRAG's REST API for the vault, making it if it is missing
     Serve(ServeArguments),
     /// Make a tenant and its vault in a confidential service, and keep its secret in --vault
@@ -269,14 +280,39 @@ pub struct QueryArguments {
     #[arg(long, value_name = "N", default_value_t = 1, requires = "batch")]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub clients: u16,
-    /// naive, local, global, hybrid or mix
+    /// naive, local, global, hybrid, mix or multihop
     #[arg(long, value_name = "M", default_value = "mix")]
     pub mode: Mode,
     /// How entities and relations choose among their source chunks
     #[arg(long, value_enum, ignore_case = true, default_value = "vector")]
     pub chunk_pick: Pick,
     #[command(flatten)]
-    pub limits: LimitsArguments,
+    pub search: SearchArguments,
+}
+
+/// What all the commands that search have in common.
+#[derive(Args)]
+pub struct SearchArguments {
+    /// Have a cross-encoder choose the chunks, from a larger pool
+    #[arg(long)]
+    rerank: bool,
+    #[command(flatten)]
+    limits: LimitsArguments,
+    /// Only the document with this id (repeatable)
+    #[arg(long = "document", value_name = "ID", help_heading = "Filters")]
+    documents: Option<Vec<String>>,
+    /// Only this file, or the files under this folder, as `documents` lists them (repeatable)
+    #[arg(long = "path", value_name = "PATH", value_parser = NonEmpty::new(), help_heading = "Filters")]
+    paths: Option<Vec<String>>,
+    /// Only documents with this label, or any of several (repeatable)
+    #[arg(long = "label", value_name = "LABEL", help_heading = "Filters")]
+    labels: Option<Vec<String>>,
+    /// Only documents of this date or later
+    #[arg(long, value_name = "YYYY-MM-DD", help_heading = "Filters")]
+    since: Option<Date>,
+    /// Only documents of this date or earlier
+    #[arg(long, value_name = "YYYY-MM-DD", help_heading = "Filters")]
+    until: Option<Date>,
 }
 
 #[derive(Args)]
@@ -296,6 +332,9 @@ pub struct LimitsArguments {
     /// Tokens of the whole prompt [a new vault: 30000]
     #[arg(long, value_name = "N")]
     max_total_tokens: Option<u32>,
+    /// Chunks that the reranker chooses among [a new vault: 20]
+    #[arg(long, value_name = "N")]
+    rerank_pool: Option<u32>,
 }
 
 #[derive(Args)]
@@ -315,7 +354,7 @@ pub struct SettingsArguments {
 
 #[derive(Args)]
 pub struct MetadataArguments {
-    /// A label to erase by, such as a patient's number (repeatable)
+    /// A label to filter or erase by, such as a patient's number (repeatable)
     #[arg(long = "label", value_name = "LABEL", value_parser = NonEmpty::new())]
     labels: Vec<String>,
     /// The documents' date
@@ -463,14 +502,36 @@ impl Arguments {
     }
 }
 
+impl SearchArguments {
+    /// `query` with all that does not depend on the vault.
+    pub fn shape(&self, query: Query) -> Query {
+        let filter = Filter {
+            documents: self.documents.clone().map(FromIterator::from_iter),
+            paths: self.paths.clone(),
+            labels: self.labels.clone(),
+            since: self.since,
+            until: self.until,
+            clearance: None,
+        };
+        Query { filter, rerank: self.rerank, ..query }
+    }
+
+    /// The limits for `vault`, with at most so many `chunks` unless more are asked for.
+    pub fn limits(&self, vault: &Vault, chunks: u32) -> Limits {
+        let most = vault.settings().limits;
+        self.limits.over(Limits { chunk_top_k: most.chunk_top_k.min(chunks), ..most })
+    }
+}
+
 impl LimitsArguments {
-    pub fn over(&self, base: Limits) -> Limits {
+    fn over(&self, base: Limits) -> Limits {
         Limits {
             top_k: self.top_k.unwrap_or(base.top_k),
             chunk_top_k: self.chunk_top_k.unwrap_or(base.chunk_top_k),
             max_entity_tokens: self.max_entity_tokens.unwrap_or(base.max_entity_tokens),
             max_relation_tokens: self.max_relation_tokens.unwrap_or(base.max_relation_tokens),
             max_total_tokens: self.max_total_tokens.unwrap_or(base.max_total_tokens),
+            rerank_pool: self.rerank_pool.unwrap_or(base.rerank_pool),
         }
     }
 }

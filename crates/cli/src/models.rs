@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use clap::Args;
-use veilrag::{Endpoint, Error, Model, Names, Options, RemoteLlm};
+use veilrag::{Endpoint, Error, Model, Names, Options, RemoteLlm, RerankModel};
 
 use crate::failure::Failure;
 use crate::secrets;
@@ -22,7 +22,10 @@ pub struct ModelArguments {
     /// A folder with the model that finds names, in place of distilbert-NER; or `none`
     #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_NER")]
     ner: Option<PathBuf>,
-    /// An OpenAI-compatible or Ollama server, to draw the graph and find questions' keywords. Its
+    /// A folder with the cross-encoder for --rerank, in place of ms-marco-MiniLM
+    #[arg(long, global = true, value_name = "DIR", env = "VEILRAG_RERANKER")]
+    reranker: Option<PathBuf>,
+    /// An OpenAI-compatible or Ollama server, to answer, draw the graph and find keywords. Its
     /// key goes in VEILRAG_LLM_KEY
     #[arg(
         long,
@@ -77,6 +80,7 @@ impl ModelArguments {
         options.model = remote.or(self.model.map(Model::Folder)).unwrap_or_default();
         options.model_key = secrets::from_environment(EMBED_KEY);
         options.llm_requests = self.llm_requests.and_then(|count| NonZeroUsize::new(count.into()));
+        options.reranker = self.reranker.map_or_default(RerankModel::folder);
         options.names = match self.ner {
             Some(none) if none.as_os_str() == "none" => Names::ByRule,
             folder => folder.map_or(Names::Hub, Names::Folder),

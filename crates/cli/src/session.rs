@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -113,6 +114,14 @@ impl Session {
     pub fn reporter(&self) -> veilrag_service::tenant::Reporter {
         let meter = self.meter.clone();
         Arc::new(move |line| meter.say(line))
+    }
+
+    pub fn carry_on(&self) -> Result<(), Error> {
+        if self.options.interrupt.load(Ordering::Relaxed) {
+            Err(Error::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     pub fn warn(&self, line: &str) {

@@ -1,5 +1,5 @@
 //! Real LightRAG graphs and real files, from the folder `VEILRAG_TEST_DATA`. It holds
-//! `bundles/cwe`, `documents`, and in `lightrag` the working directories `dickens-2024`,
+//! `2wiki`, `bundles/cwe`, `documents`, and in `lightrag` the working directories `dickens-2024`,
 //! `dickens-1.5.7` and `worldbank-2026`.
 
 mod support;
@@ -176,4 +176,15 @@ fn a_real_processors_report_is_accepted_for_its_own_measurement_only() {
     let site = Site::new();
     assert!(site.ok(&[&verify[..], &[own]].concat()).contains("signed by an AMD Turin"));
     site.refuses(&[&verify[..], &[&"00".repeat(48)]].concat(), 7, own);
+}
+
+#[test]
+fn multihop_finds_all_the_gold_of_most_questions_with_no_llm() {
+    let (site, corpus) =
+        (Site::new(), std::fs::read_to_string(data("2wiki/corpus.jsonl")).unwrap());
+    site.write_rows("passages.jsonl", rows(&corpus).into_iter().take(780));
+    site.ok(&["ingest", "passages.jsonl"]);
+    let report = site.json(&["eval", &data("2wiki/questions.jsonl"), "--mode", "naive,multihop"]);
+    let all_gold = |row: usize| report["results"][row]["private"]["all_gold"].as_f64().unwrap();
+    assert!(all_gold(0) < 0.5 && all_gold(1) >= 0.94, "{report}");
 }

@@ -56,6 +56,10 @@ pub enum Label {
     Pseudonyms,
     /// Signs the tokens that a login gives.
     Login,
+    /// Keys the hashes of the words in chunks.
+    Terms,
+    /// Keys the record of what one API key has drawn out.
+    Ledger,
 }
 
 impl Secret {
@@ -125,6 +129,8 @@ impl Label {
             Self::Perturbation => "perturbation",
             Self::Pseudonyms => "pseudonyms",
             Self::Login => "login",
+            Self::Terms => "terms",
+            Self::Ledger => "ledger",
         }
     }
 }

@@ -5,7 +5,9 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-/// Which of LightRAG's searches a query uses.
+use crate::Table;
+
+/// Which searches a query uses. All but the last are LightRAG's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
@@ -20,6 +22,8 @@ pub enum Mode {
     /// Hybrid and naive together.
     #[default]
     Mix,
+    /// Chunks that the question's names, words and meaning lead to, and those that they lead to.
+    Multihop,
 }
 
 /// How entities and relations choose among their source chunks.
@@ -45,6 +49,8 @@ pub struct Limits {
     pub max_relation_tokens: u32,
     /// Tokens of the whole prompt that the result will go into.
     pub max_total_tokens: u32,
+    /// Chunks that a reranker chooses among, unless `chunk_top_k` is more.
+    pub rerank_pool: u32,
 }
 
 /// One retrieval.
@@ -54,6 +60,8 @@ pub struct Request {
     pub mode: Mode,
     /// How much to return.
     pub limits: Limits,
+    /// For a reranker's pool: the tokens that its chunks may take, in place of what is left.
+    pub pool_tokens: Option<u32>,
     /// How to choose source chunks.
     pub chunk_pick: ChunkPick,
     /// The question's length, which the total budget pays for.
@@ -66,14 +74,19 @@ pub struct Request {
 
 /// The text is not the name of a mode.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{0:?} is not a mode; use naive, local, global, hybrid or mix")]
+#[error("{0:?} is not a mode; use naive, local, global, hybrid, mix or multihop")]
 pub struct UnknownMode(String);
 
 impl Mode {
     /// Every mode.
-    pub const ALL: [Self; 5] = [Self::Naive, Self::Local, Self::Global, Self::Hybrid, Self::Mix];
+    pub const ALL: [Self; 6] =
+        [Self::Naive, Self::Local, Self::Global, Self::Hybrid, Self::Mix, Self::Multihop];
 
-    /// LightRAG's name for it.
+    /// Those that LightRAG has too.
+    pub const LIGHTRAG: [Self; 5] =
+        [Self::Naive, Self::Local, Self::Global, Self::Hybrid, Self::Mix];
+
+    /// Its name.
     pub fn name(self) -> &'static str {
         match self {
             Self::Naive => "naive",
@@ -81,6 +94,7 @@ impl Mode {
             Self::Global => "global",
             Self::Hybrid => "hybrid",
             Self::Mix => "mix",
+            Self::Multihop => "multihop",
         }
     }
 }
@@ -109,6 +123,7 @@ impl Default for Limits {
             max_entity_tokens: 6000,
             max_relation_tokens: 8000,
             max_total_tokens: 30_000,
+            rerank_pool: 20,
         }
     }
 }
@@ -121,17 +136,33 @@ impl Limits {
         max_entity_tokens: 1_000_000,
         max_relation_tokens: 1_000_000,
         max_total_tokens: 1_000_000,
+        rerank_pool: 1000,
     };
 
     /// Each limit with its name.
-    pub fn named(&self) -> [(&'static str, u32); 5] {
+    pub fn named(&self) -> [(&'static str, u32); 6] {
         [
             ("top-k", self.top_k),
             ("chunk-top-k", self.chunk_top_k),
             ("max-entity-tokens", self.max_entity_tokens),
             ("max-relation-tokens", self.max_relation_tokens),
             ("max-total-tokens", self.max_total_tokens),
+            ("rerank-pool", self.rerank_pool),
         ]
+    }
+
+    /// The most tokens that a query can take of one table.
+    pub fn tokens(&self, table: Table) -> u32 {
+        match table {
+            Table::Entities => self.max_entity_tokens,
+            Table::Relations => self.max_relation_tokens,
+            Table::Chunks => self.max_total_tokens,
+        }
+    }
+
+    /// The most chunks that a query fetches.
+    pub fn most_chunks(&self) -> u32 {
+        self.chunk_top_k.max(self.rerank_pool)
     }
 
     /// The most entities in a result: one search's hits, and both ends of another's.
@@ -160,6 +191,7 @@ impl Request {
     }
 
     fn uses(&self, other_mode: Mode, other_has_keywords: bool) -> bool {
-        self.mode != Mode::Naive && !(self.mode == other_mode && other_has_keywords)
+        let has_search = !matches!(self.mode, Mode::Naive | Mode::Multihop);
+        has_search && !(self.mode == other_mode && other_has_keywords)
     }
 }

@@ -23,13 +23,18 @@ impl Retrieved {
         let files = (1..).zip(&self.references).map(|(number, path): (u32, _)| {
             format!("[{number}] {}", path.replace(char::is_control, " "))
         });
-        let blocks = [
+        let mut blocks = vec![
             fenced("Entities", "json", entities),
             fenced("Relations between entities", "json", relations),
             fenced("Passages, each with the number of its file", "json", chunks),
             fenced("Files", "", files),
         ];
-        blocks[if self.mode == Mode::Naive { 2 } else { 0 }..].join("\n")
+        match self.mode {
+            Mode::Naive => drop(blocks.drain(..2)),
+            Mode::Multihop => drop(blocks.remove(1)),
+            _ => {}
+        }
+        blocks.join("\n")
     }
 
     /// The body of LightRAG's `/query/data`, for a query with these keywords.
@@ -43,12 +48,19 @@ impl Retrieved {
             });
         }
         let chunks = self.chunks.iter().map(|chunk| {
-            json!({
+            let mut fields = json!({
                 "reference_id": reference(chunk),
                 "content": chunk.content,
                 "file_path": chunk.path,
                 "chunk_id": chunk.id,
-            })
+            });
+            if let Some(score) = chunk.score {
+                fields["score"] = score.into();
+            }
+            if !chunk.trail.is_empty() {
+                fields["path"] = json!(chunk.trail);
+            }
+            fields
         });
         let references = (1..).zip(&self.references).map(|(number, path): (u32, _)| {
             json!({ "reference_id": number.to_string(), "file_path": path })
@@ -123,7 +135,7 @@ impl Provenance {
 }
 
 fn reference(chunk: &FoundChunk) -> String {
-    chunk.reference.map(|number| number.to_string()).unwrap_or_default()
+    chunk.reference.map_or_default(|number| number.to_string())
 }
 
 fn fenced(title: &str, language: &str, lines: impl Iterator<Item = String>) -> String {
@@ -145,6 +157,7 @@ mod tests {
             reference: Some(1),
             headings: hostile.into(),
             content: hostile.into(),
+            ..FoundChunk::default()
         };
         let result = Retrieved {
             mode: Mode::Naive,

@@ -3,15 +3,16 @@
 use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::text::is_citable;
-use crate::{Mode, RecordText, Request, Rows, Source, Sources, Subject, Table, Texts};
+use crate::{Hop, Mode, RecordText, Request, Rows, Source, Sources, Step, Subject, Table, Texts};
 
 /// LightRAG lists no more files than this for one record.
 const LISTED_PATHS: usize = 75;
 
 /// What a query found, best first.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Retrieved {
     /// The mode that it ran in.
     pub mode: Mode,
@@ -28,7 +29,7 @@ pub struct Retrieved {
 }
 
 /// An entity in a result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FoundEntity {
     /// Its name.
     pub name: String,
@@ -41,7 +42,7 @@ pub struct FoundEntity {
 }
 
 /// A relation in a result.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FoundRelation {
     /// The end with the smaller name.
     pub source: String,
@@ -58,7 +59,7 @@ pub struct FoundRelation {
 }
 
 /// Where an entity or a relation came from.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Provenance {
     /// The ids of the chunks that it cites.
     pub chunks: Vec<String>,
@@ -69,7 +70,7 @@ pub struct Provenance {
 }
 
 /// A passage in a result.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FoundChunk {
     /// Its id.
     pub id: String,
@@ -83,15 +84,28 @@ pub struct FoundChunk {
     pub headings: String,
     /// Its text.
     pub content: String,
+    /// A reranker's log-odds, or else in multihop mode its weight as a share of the best chunk's.
+    pub score: Option<f32>,
+    /// In multihop mode, the way from the question to it.
+    pub trail: Vec<Step>,
 }
 
 /// How many rows of each table a query found, before the budgets.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub struct Counts {
     pub entities_found: usize,
     pub relations_found: usize,
     pub chunks_found: usize,
+    /// What the total budget had left for chunks.
+    pub chunk_tokens: u32,
+}
+
+impl Counts {
+    /// The tokens that the fetched chunks may take.
+    pub(crate) fn budget(&self, request: &Request) -> u32 {
+        request.pool_tokens.unwrap_or(self.chunk_tokens)
+    }
 }
 
 impl Retrieved {
@@ -125,8 +139,14 @@ impl Retrieved {
         }
     }
 
+    /// Gives each chunk a reference of its own, so that an answer can cite a page.
+    pub fn number_passages(&mut self) {
+        self.references = self.chunks.iter().map(|chunk| chunk.path.clone()).collect();
+        (1..).zip(&mut self.chunks).for_each(|(number, chunk)| chunk.reference = Some(number));
+    }
+
     /// Numbers the files by how many chunks each gave, and then by first appearance.
-    fn number_references(&mut self) {
+    pub(crate) fn number_references(&mut self) {
         let paths = || self.chunks.iter().map(|chunk| chunk.path.as_str());
         let mut cited: Vec<_> = distinct(paths().filter(|path| is_citable(path))).collect();
         cited.sort_by_cached_key(|cited| Reverse(paths().filter(|path| path == cited).count()));
@@ -143,7 +163,8 @@ pub struct Selection {
     /// The entities', then the relations'.
     pub(crate) sources: Vec<Sources>,
     pub(crate) counts: Counts,
-    pub(crate) chunk_budget: u32,
+    /// In multihop mode, one for each chunk.
+    pub(crate) hops: Vec<Hop>,
 }
 
 impl Selection {
@@ -156,7 +177,8 @@ impl Selection {
     pub fn assemble(self, source: &impl Source, request: &Request, texts: Texts) -> Retrieved {
         let mut result =
             Retrieved { mode: request.mode, counts: self.counts, ..Retrieved::default() };
-        let Self { rows, sources, chunk_budget, .. } = self;
+        let Self { rows, sources, counts, hops } = self;
+        let (chunk_budget, mut names) = (counts.budget(request), Vec::new());
         let (entity_budget, relation_budget) =
             (request.limits.max_entity_tokens, request.limits.max_relation_tokens);
         let entities = rows.entities.iter().map(|&row| (Table::Entities, row, entity_budget));
@@ -165,10 +187,24 @@ impl Selection {
         let records = entities.chain(relations).zip(texts.records).zip(sources);
         for (((table, row, budget), mut text), sources) in records {
             if source.cost(table, row).alone() <= budget || text.cut_to(budget) {
+                names.extend((table == Table::Entities).then_some(row));
                 result.push(text, &sources, source);
             }
         }
+        // An entity that its budget left out is missing from its trails too.
+        let named = |step: &Step<_, _>| match *step {
+            Step::Meaning => Some(Step::Meaning),
+            Step::Words => Some(Step::Words),
+            Step::Title => Some(Step::Title),
+            Step::Chunk(row) => Some(Step::Chunk(source.name(row).id.to_owned())),
+            Step::Entity(row) => {
+                let at = names.iter().position(|&named| named == row)?;
+                Some(Step::Entity(result.entities[at].name.clone()))
+            }
+        };
+        let mut hops = hops.iter();
         for (&row, mut text) in rows.chunks.iter().zip(texts.chunks) {
+            let hop = hops.next();
             let (name, cost) = (source.name(row), source.cost(Table::Chunks, row));
             if cost.alone() <= chunk_budget || text.cut_to(name.path, chunk_budget) {
                 result.chunks.push(FoundChunk {
@@ -178,6 +214,8 @@ impl Selection {
                     reference: None,
                     headings: text.headings,
                     content: text.content,
+                    score: hop.map(|hop| hop.score),
+                    trail: hop.iter().flat_map(|hop| &hop.trail).filter_map(named).collect(),
                 });
             }
         }

@@ -2,15 +2,17 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::multihop::{Holders, missed};
 use crate::pick::pick_chunks;
 use crate::result::{Counts, Selection};
 use crate::tokens::fit;
 use crate::{
-    ChunkId, Edge, Edges, EntityId, Hits, Mode, RelationId, Request, Rows, Source, Table, keep_best,
+    ChunkId, Edge, Edges, EntityId, Hits, Hop, Leads, Mode, RelationId, Request, Rows, Source,
+    Table, keep_best,
 };
 
 /// A hit with a lower cosine is dropped.
-const COSINE_FLOOR: f32 = 0.2;
+pub(crate) const COSINE_FLOOR: f32 = 0.2;
 /// What LightRAG's prompt takes from the total budget. Charging the same returns the same chunks.
 const GRAPH_PROMPT_TOKENS: u32 = 868;
 const NAIVE_PROMPT_TOKENS: u32 = 754;
@@ -20,39 +22,45 @@ const NAIVE_PROMPT_TOKENS: u32 = 754;
 pub struct Outline {
     selection: Selection,
     near_chunks: Vec<ChunkId>,
+    exact: Vec<Holders>,
 }
 
-/// Begins to answer `request`, from its `hits` and what `mask` leaves of `source`. It asks once
-/// for edges and once for sources, whatever the request.
+/// Begins to answer `request`, from its `hits`. It asks `source` once for edges and once
+/// for sources, whatever the request.
 pub fn outline<S: Source>(
     source: &mut S,
     hits: Hits,
     request: &Request,
-    mask: &S::Mask,
 ) -> Result<Outline, S::Error> {
     let limits = request.limits;
     let near_entities = above_floor(hits.entities, request.uses_entities());
     let near_relations = above_floor(hits.relations, request.uses_relations());
-    let near_chunks = above_floor(hits.chunks, request.uses_chunks());
+    let mut near_chunks = above_floor(hits.chunks, request.uses_chunks());
+    near_chunks.truncate(limits.chunk_top_k as usize);
 
-    let edges = source.edges(&near_entities, &near_relations, mask)?;
+    let Leads { mut hops, exact } = hits.leads;
+    hops.truncate(if request.mode == Mode::Multihop { limits.chunk_top_k as usize } else { 0 });
+
+    let edges = source.edges(&near_entities, &near_relations)?;
     let ends = edges.named.iter().flat_map(|edge| edge.ends);
-    let ends = weave(&[&ends.filter(|&end| source.shows(end, mask)).collect::<Vec<_>>()]);
-    let (around, relations_found) = expand(source, request, &near_entities, &edges, mask);
+    let mut ends = weave(&[&Vec::from_iter(ends.chain(hops.iter().flat_map(Hop::entities)))]);
+    ends.truncate(limits.most_entities() as usize);
+    let (around, relations_found) = expand(source, request, &near_entities, &edges);
     let mut rows = Rows {
         entities: weave(&[&near_entities, &ends]),
         relations: weave(&[&around, &near_relations]),
         chunks: Vec::new(),
     };
-    let counts = Counts { entities_found: rows.entities.len(), relations_found, chunks_found: 0 };
+    let entities_found = rows.entities.len();
 
     let spent = request.question_tokens
         + truncate(source, Table::Entities, &mut rows.entities, limits.max_entity_tokens)
         + truncate(source, Table::Relations, &mut rows.relations, limits.max_relation_tokens)
         + if request.mode == Mode::Naive { NAIVE_PROMPT_TOKENS } else { GRAPH_PROMPT_TOKENS };
-    let (sources, chunk_budget) =
-        (source.sources(&rows, mask)?, limits.max_total_tokens.saturating_sub(spent));
-    Ok(Outline { selection: Selection { rows, sources, counts, chunk_budget }, near_chunks })
+    let chunk_tokens = limits.max_total_tokens.saturating_sub(spent);
+    let counts = Counts { entities_found, relations_found, chunks_found: 0, chunk_tokens };
+    let selection = Selection { sources: source.sources(&rows)?, rows, counts, hops };
+    Ok(Outline { selection, near_chunks, exact })
 }
 
 impl Outline {
@@ -68,18 +76,31 @@ impl Outline {
         request: &Request,
         cosine: impl Fn(ChunkId) -> Option<f32> + Copy,
     ) -> Selection {
-        let Self { mut selection, near_chunks } = self;
-        let Selection { rows, sources, counts, chunk_budget } = &mut selection;
+        let Self { mut selection, near_chunks, exact } = self;
+        let Selection { rows, sources, counts, hops } = &mut selection;
         let (of_entities, of_relations) = sources.split_at(rows.entities.len());
         let mut by_entities = pick_chunks(of_entities, None, request.chunk_pick, cosine);
         let mut by_relations =
             pick_chunks(of_relations, Some(&by_entities), request.chunk_pick, cosine);
         by_entities.retain(|&chunk| cosine(chunk).is_some());
         by_relations.retain(|&chunk| cosine(chunk).is_some());
-        rows.chunks = weave(&[&near_chunks, &by_entities, &by_relations]);
+        rows.chunks = match request.mode {
+            Mode::Multihop => hops.iter().map(|hop| hop.chunk).collect(),
+            _ => weave(&[&near_chunks, &by_entities, &by_relations]),
+        };
         counts.chunks_found = rows.chunks.len();
-        rows.chunks.truncate(request.limits.chunk_top_k as usize);
-        truncate(source, Table::Chunks, &mut rows.chunks, *chunk_budget);
+        let (most, budget) = (request.limits.chunk_top_k as usize, counts.budget(request));
+        let cut = |chunks: &mut Vec<ChunkId>| {
+            chunks.truncate(most);
+            truncate(source, Table::Chunks, chunks, budget);
+        };
+        cut(&mut rows.chunks);
+        if request.mode == Mode::Mix {
+            // A result that has all the exact terms stays LightRAG's.
+            let missed = missed(&exact, &rows.chunks, usize::MAX, most.div_ceil(2));
+            rows.chunks.splice(..0, missed);
+            cut(&mut rows.chunks);
+        }
         selection
     }
 }
@@ -103,13 +124,12 @@ fn expand<S: Source>(
     request: &Request,
     entities: &[EntityId],
     Edges { around: lists, named }: &Edges,
-    mask: &S::Mask,
 ) -> (Vec<RelationId>, usize) {
     let mut visited = FxHashSet::default();
     let mut ranked = Vec::with_capacity(lists.iter().map(Vec::len).sum());
     for (&entity, edges) in entities.iter().zip(lists) {
         for edge in edges.iter().filter(|edge| !edge.ends.iter().any(|end| visited.contains(end))) {
-            let degrees = source.degree(edge.ends[0], mask) + source.degree(edge.ends[1], mask);
+            let degrees = source.degree(edge.ends[0]) + source.degree(edge.ends[1]);
             ranked.push((degrees, edge.weight, ranked.len(), edge.relation));
         }
         visited.insert(entity);

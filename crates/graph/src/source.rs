@@ -1,6 +1,6 @@
 //! What retrieval needs of wherever the graph is kept.
 
-use crate::{ChunkId, ChunkText, Cost, EntityId, RecordText, RelationId};
+use crate::{ChunkId, ChunkText, Cost, EntityId, Leads, RecordText, RelationId};
 
 /// The three tables of records.
 #[derive(
@@ -13,14 +13,11 @@ pub enum Table {
     Chunks,
 }
 
-/// A graph, opened for one query.
+/// A graph, as one query may see it. Nothing that a filter hides is found, listed or counted.
 ///
 /// The caller searches before the [`outline`](crate::outline) and fetches text after it, so that
 /// many queries can share those round trips. Methods that may cost one of their own take batches.
 pub trait Source {
-    /// The visible documents, in whatever form this source tests them fastest. Nothing that a
-    /// mask hides is found, listed or counted.
-    type Mask;
     /// Why a round trip failed.
     type Error;
 
@@ -29,17 +26,13 @@ pub trait Source {
         &mut self,
         entities: &[EntityId],
         relations: &[RelationId],
-        mask: &Self::Mask,
     ) -> Result<Edges, Self::Error>;
 
     /// The source chunks of each entity, then of each relation.
-    fn sources(&mut self, rows: &Rows, mask: &Self::Mask) -> Result<Vec<Sources>, Self::Error>;
-
-    /// Whether an entity is visible. A visible relation may end at one that is not.
-    fn shows(&self, entity: EntityId, mask: &Self::Mask) -> bool;
+    fn sources(&mut self, rows: &Rows) -> Result<Vec<Sources>, Self::Error>;
 
     /// How many relations an entity has. A loop counts twice.
-    fn degree(&self, entity: EntityId, mask: &Self::Mask) -> u32;
+    fn degree(&self, entity: EntityId) -> u32;
 
     /// What a row's line costs.
     fn cost(&self, table: Table, row: u32) -> Cost;
@@ -57,6 +50,8 @@ pub struct Hits {
     pub relations: Vec<(RelationId, f32)>,
     /// Nearest the question.
     pub chunks: Vec<(ChunkId, f32)>,
+    /// What its words and names lead to.
+    pub leads: Leads,
 }
 
 /// What [`Source::edges`] finds.

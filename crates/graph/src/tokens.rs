@@ -68,6 +68,13 @@ impl Cost {
     }
 }
 
+/// No less than the cost of one line that says all that these do.
+impl std::iter::Sum for Cost {
+    fn sum<I: Iterator<Item = Self>>(costs: I) -> Self {
+        Self { alone: costs.map(|cost| cost.alone().max(cost.joined())).sum(), newline: 0 }
+    }
+}
+
 /// How many leading lines stay within `budget`, and their tokens. A first line that is too long
 /// is kept, at the price of the whole budget, for the caller to cut.
 pub(crate) fn fit(costs: impl IntoIterator<Item = Cost>, budget: u32) -> (usize, u32) {

@@ -32,7 +32,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     for precision in [Precision::Coarse, Precision::Fine] {
         let build = || Codes::build(&rows, dimension, precision, [1; 32]);
         let codes = build();
-        let stored = postcard::to_stdvec(&codes)?;
+        let stored = postcard::to_vec(&codes)?;
         println!(
             "{precision:?}: {:.1} bytes a row, build {:.1?}, load {:.1?}, scan {:.1?}",
             codes.resident_bytes() as f64 / rows.len() as f64,

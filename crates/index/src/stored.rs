@@ -40,7 +40,8 @@ impl<'de> Deserialize<'de> for Codes {
         if !layout.is_valid() || blocks.len() != layout.lines() * size_of::<Line>() {
             return Err(D::Error::custom("the sizes of an index do not agree"));
         }
-        let lines = blocks.chunks_exact(size_of::<Line>()).map(bytemuck::pod_read_unaligned);
+        let lines =
+            blocks.as_chunks::<{ size_of::<Line>() }>().0.iter().map(|&it| bytemuck::cast(it));
         let space = Space::new(layout, axis.into_owned(), seed);
         Ok(Self { layout, space, lines: lines.collect() })
     }

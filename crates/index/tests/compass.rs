@@ -61,7 +61,7 @@ impl Indexed {
             [bytemuck::cast_slice(it), &neighbours.of(row)[..]].concat()
         };
         Self {
-            compass: postcard::from_bytes(&postcard::to_allocvec(&compass).unwrap()).unwrap(),
+            compass: postcard::from_bytes(&postcard::to_vec(&compass).unwrap()).unwrap(),
             blocks: (0..).zip(&vectors).map(block).collect(),
             addresses: (0..vectors.len()).map(Some).collect(),
         }
@@ -153,7 +153,7 @@ fn the_graph_does_not_depend_on_the_number_of_threads() {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| Indexed::new(&VECTORS[..2000]).blocks)
     });
-    assert!(one == five);
+    assert_eq!(one, five);
 }
 
 #[test]

@@ -161,7 +161,7 @@ fn debug_output_shows_sizes_alone() {
 fn a_stored_index_answers_as_before_and_a_misshapen_one_is_refused() {
     let mut source = Source::new(100);
     let (codes, query) = (build(&source.units(33), Precision::Coarse), source.unit());
-    let stored = postcard::to_stdvec(&codes).unwrap();
+    let stored = postcard::to_vec(&codes).unwrap();
     let load = |bytes: &[u8]| postcard::from_bytes::<Codes>(bytes);
     assert_eq!(load(&stored).unwrap().cosines(&query), codes.cosines(&query));
 
@@ -175,13 +175,13 @@ fn a_stored_index_answers_as_before_and_a_misshapen_one_is_refused() {
 fn rows_can_be_added_replaced_and_wiped() {
     let (east, north) = ([f16::ONE, f16::ZERO], [f16::ZERO, f16::ONE]);
     let mut codes = Codes::build(&[Some(&east), None], 2, Precision::Coarse, [7; 32]);
-    let before = postcard::to_stdvec(&codes).unwrap();
+    let before = postcard::to_vec(&codes).unwrap();
     let [code_of_east, code_of_north] = codes.encode(&[&east, &north]).try_into().unwrap();
 
     codes.set(1, Some(&code_of_north));
     assert_eq!(codes.nearest(&[0.6, 0.8], 5, |_| true), [1, 0]);
     codes.set(1, None);
-    assert_eq!(postcard::to_stdvec(&codes).unwrap(), before);
+    assert_eq!(postcard::to_vec(&codes).unwrap(), before);
 
     codes.set(0, Some(&code_of_north));
     codes.set(40, Some(&code_of_east));
@@ -192,7 +192,7 @@ fn rows_can_be_added_replaced_and_wiped() {
 fn the_stored_form_is_the_same_on_every_machine() {
     let fingerprint = |dimension| {
         let codes = build(&Source::new(dimension).units(20), Precision::Coarse);
-        let stored = postcard::to_stdvec(&codes).unwrap();
+        let stored = postcard::to_vec(&codes).unwrap();
         stored.iter().fold(0_u32, |sum, &byte| sum.wrapping_mul(31) ^ u32::from(byte))
     };
     assert_eq!([50, 200, 384].map(fingerprint), [996_771_790, 4_099_584_269, 2_957_879_144]);

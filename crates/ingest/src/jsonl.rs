@@ -13,7 +13,7 @@ use serde::de::{self, Deserializer, Visitor};
 use serde_json::error::Category;
 
 use crate::error::{Error, Fault, MEND_THE_ROW, Place};
-use crate::limits::MAX_LINE_BYTES;
+use crate::limits::{MAX_LINE_BYTES, MAX_TABLE_BYTES};
 
 /// A line that is not blank.
 pub struct Line<'a> {
@@ -21,6 +21,16 @@ pub struct Line<'a> {
     pub number: u64,
     text: &'a str,
     standard: OnceCell<String>,
+}
+
+/// What `read` makes of each row of a file that a person saved.
+pub fn read_all<T>(
+    path: &Path,
+    read: impl Fn(&Line<'_>) -> Result<T, Fault>,
+) -> Result<Vec<T>, Error> {
+    let (text, mut rows) = (crate::text::read(path, MAX_TABLE_BYTES)?, Vec::new());
+    for_each_line(text.as_bytes(), path, |line| read(line).map(|row| rows.push(row)))?;
+    Ok(rows)
 }
 
 /// Shows `visit` each row, and places any fault that it finds at that row's line.

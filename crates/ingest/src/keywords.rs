@@ -49,6 +49,26 @@ pub fn keywords(question: &str) -> Keywords {
     Keywords { low_level, high_level }
 }
 
+/// Whether `question` leans on an earlier one: it names nothing, and has a pronoun or goes on from
+/// what was said.
+pub fn is_follow_up(question: &str) -> bool {
+    const POINTERS: [&str; 18] = [
+        "he", "she", "it", "they", "him", "her", "them", "his", "its", "their", "this", "these",
+        "those", "there", "then", "他", "她", "它",
+    ];
+    let sentences = sentences(question);
+    let usage = Usage::of(&sentences);
+    let mut mentions = sentences.iter().flat_map(|it| find_mentions(&it.words, &usage, None));
+    let words = Vec::from_iter(sentences.iter().flat_map(|it| &it.words).map(|it| &*it.folded));
+    let is_personal = words.iter().take(4).any(|word| POINTERS[..2].contains(word));
+    let points_back = words.iter().any(|word| POINTERS.contains(word))
+        || words.len() <= 2
+        || words.contains(&"that") && words.len() <= 6;
+    matches!(words[..], ["and", ..] | ["what" | "how", "about", ..])
+        || is_personal
+        || points_back && mentions.all(|mention| mention.kind == Kind::Concept)
+}
+
 fn distinct(keywords: impl IntoIterator<Item = String>) -> Vec<String> {
     keywords.into_iter().collect::<IndexSet<_>>().into_iter().take(MAX_KEYWORDS).collect()
 }

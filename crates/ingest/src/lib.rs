@@ -20,6 +20,7 @@ mod naming;
 mod npy;
 mod progress;
 mod queries;
+mod terms;
 pub mod text;
 
 pub use documents::{Format, Inventory, SourceDocument};
@@ -30,7 +31,8 @@ pub use extract::{
 };
 pub use folding::fold;
 pub use import::{Dangling, ImportKind, Imported, import, import_rows};
-pub use keywords::{Keywords, keywords};
+pub use keywords::{Keywords, is_follow_up, keywords};
 pub use naming::sentences_naming;
-pub use queries::{BatchQuery, read_queries};
+pub use queries::{BatchQuery, GoldQuery, read_gold_queries, read_queries};
+pub use terms::{chunk_terms, question_terms};
 pub use text::read as read_text;

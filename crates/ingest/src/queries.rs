@@ -7,12 +7,10 @@ use serde_json::Value;
 use veilrag_graph::{Vector, VectorError};
 
 use crate::error::{Error, Fault};
-use crate::jsonl::{self, Strings};
+use crate::jsonl::{self, Name, Strings};
 use crate::keywords::Keywords;
-use crate::limits::MAX_TABLE_BYTES;
 use crate::npy::{self, Matrix};
 use crate::progress::Progress;
-use crate::text;
 
 /// One row of a batch.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,31 +48,76 @@ pub fn read_queries(path: &Path) -> Result<Vec<BatchQuery>, Error> {
     Ok(queries)
 }
 
+/// A question, and what answers it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GoldQuery {
+    /// It is not blank.
+    pub question: String,
+    /// The ids of documents or chunks, or the paths of files: at least one, and each once.
+    pub gold: Vec<String>,
+}
+
+/// Reads JSON Lines rows `{question, gold}`.
+pub fn read_gold_queries(path: &Path) -> Result<Vec<GoldQuery>, Error> {
+    let rows = jsonl::read_all(path, |line| {
+        let GoldRow { question, gold } = line.parse()?;
+        let mut gold = match gold {
+            Gold::One(name) => vec![name.0.trim().to_owned()],
+            Gold::Many(names) => names.iter().map(|name| name.0.trim().to_owned()).collect(),
+        };
+        gold.sort_unstable();
+        gold.dedup();
+        if question.trim().is_empty() || gold.is_empty() {
+            return Err(Fault::new(
+                "the question or its gold is empty",
+                "fill it in or remove the row",
+            ));
+        }
+        Ok(GoldQuery { question, gold })
+    })?;
+    let empty = || Fault::new("the file is empty", "write a row {question, gold}").in_file(path);
+    Some(rows).filter(|rows| !rows.is_empty()).ok_or_else(empty)
+}
+
+#[derive(Deserialize)]
+struct GoldRow<'a> {
+    #[serde(alias = "query")]
+    question: String,
+    #[serde(borrow)]
+    gold: Gold<'a>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "gold must be an id or a list of ids")]
+enum Gold<'a> {
+    One(#[serde(borrow)] Name<'a>),
+    Many(#[serde(borrow)] Vec<Name<'a>>),
+}
+
 #[derive(Deserialize)]
 struct Row {
     id: Option<Value>,
+    #[serde(alias = "question")]
     query: String,
     ll_keywords: Option<Strings>,
     hl_keywords: Option<Strings>,
 }
 
 fn read_rows(path: &Path) -> Result<Vec<BatchQuery>, Error> {
-    let mut queries = Vec::new();
-    jsonl::for_each_line(text::read(path, MAX_TABLE_BYTES)?.as_bytes(), path, |line| {
+    let queries = jsonl::read_all(path, |line| {
         let row: Row = line.parse()?;
         if row.query.trim().is_empty() {
             return Err(Fault::new("the query is blank", "fill it in or remove the row"));
         }
         let given = row.ll_keywords.is_some() || row.hl_keywords.is_some();
-        let [low_level, high_level] = [row.ll_keywords, row.hl_keywords]
-            .map(|list| list.map(Strings::into_vec).unwrap_or_default());
-        queries.push(BatchQuery {
+        let [low_level, high_level] =
+            [row.ll_keywords, row.hl_keywords].map(|list| list.map_or_default(Strings::into_vec));
+        Ok(BatchQuery {
             id: row.id.unwrap_or_else(|| line.number.into()),
             query: row.query,
             keywords: given.then_some(Keywords { low_level, high_level }),
             vectors: None,
-        });
-        Ok(())
+        })
     })?;
     if queries.is_empty() {
         return Err(Fault::new("the file is empty", "write a row {id, query}").in_file(path));

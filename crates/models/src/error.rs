@@ -63,8 +63,8 @@ pub enum Error {
     /// The model is sound, but this encoder would compute something else than its authors did.
     #[error(
         "{path} asks for {feature}, which veilrag does not run; choose a float32 BERT model \
-         like sentence-transformers/all-MiniLM-L6-v2 to embed (with mean pooling), or like \
-         dslim/distilbert-NER to find names"
+         like sentence-transformers/all-MiniLM-L6-v2 to embed (with mean pooling), like \
+         dslim/distilbert-NER to find names, or like cross-encoder/ms-marco-MiniLM-L6-v2 to rerank"
     )]
     Unsupported {
         /// The file that describes the feature.

@@ -17,6 +17,10 @@ pub(crate) struct ModelFiles {
 }
 
 impl ModelFiles {
+    pub fn fingerprint(&self) -> String {
+        fingerprint(self.digests().each_ref().map(String::as_str))
+    }
+
     pub fn open(folder: &Path) -> Result<Self, Error> {
         let [config, weights, tokenizer] = FILE_NAMES.map(|name| ModelFile::open(folder, name));
         Ok(Self { config: config?, weights: weights?, tokenizer: tokenizer? })

@@ -12,8 +12,8 @@ use std::{env, fs, io};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use ureq::tls::{RootCerts, TlsConfig};
 
-use crate::Error;
-use crate::files::{FILE_NAMES, sha256};
+use crate::files::{FILE_NAMES, ModelFiles, sha256};
+use crate::{Error, ModelSource};
 
 /// How long the hub may stay silent. A slow download that keeps moving is never cut off.
 const PATIENCE: Duration = Duration::from_mins(2);
@@ -33,6 +33,22 @@ pub(crate) struct PinnedFile {
 }
 
 impl PinnedModel {
+    /// Opens and parses the folder that `source` names, or else this model, which is checked.
+    pub fn load<T: Send>(
+        &self,
+        source: &ModelSource,
+        parse: impl FnOnce(&ModelFiles) -> Result<T, Error> + Send,
+    ) -> Result<(ModelFiles, T), Error> {
+        let (folder, pin) = match source {
+            ModelSource::Hub => (Hub::from_environment()?.fetch(self)?, Some(self)),
+            ModelSource::Folder(folder) => (folder.clone(), None),
+        };
+        let files = ModelFiles::open(&folder)?;
+        let verify = || pin.map_or(Ok(()), |pin| pin.verify(&folder, &files.digests()));
+        let (verified, parsed) = rayon::join(verify, || parse(&files));
+        verified.and(parsed).map(|parsed| (files, parsed))
+    }
+
     /// Checks the digests of the copy in `folder`, which may have changed since it was fetched.
     pub fn verify(&self, folder: &Path, digests: &[String; 3]) -> Result<(), Error> {
         match self.files.iter().zip(digests).position(|(pin, digest)| pin.sha256 != digest) {

@@ -1,7 +1,8 @@
 //! The models that veilrag uses.
 //!
-//! [`LocalEmbedder`] turns text into unit vectors, and [`LocalTagger`] finds names in it. With
-//! them text never leaves the process: the only network request is a default model's one download.
+//! [`LocalEmbedder`] turns text into unit vectors, [`LocalTagger`] finds names in it, and
+//! [`LocalReranker`] judges passages. With them text never leaves the process: the only network
+//! request is a default model's one download.
 //! [`RemoteLlm`] and [`RemoteEmbedder`] send text to an [`Endpoint`] that the user has named.
 //!
 //! ```
@@ -26,6 +27,7 @@ mod mapping;
 mod pipeline;
 mod product;
 mod remote;
+mod reranker;
 mod simd;
 mod tagger;
 mod tokenizer;
@@ -35,6 +37,7 @@ pub use error::Error;
 pub use local::{LocalEmbedder, ModelSource};
 pub use product::Precision;
 pub use remote::{Api, Endpoint, Llm, Message, Prompt, RemoteEmbedder, RemoteLlm};
+pub use reranker::{LocalReranker, Reranker};
 pub use tagger::{
     AFTER_CHINESE_NAMES, CHINESE_SURNAMES, LocalTagger, NameKind, Tag, Tagger, is_wrapped,
 };

@@ -53,7 +53,7 @@ fn a_vector_depends_on_neither_its_batch_nor_the_count_of_threads() {
     for embedder in [&*INT8, &*FLOAT32] {
         let alone = one_thread.install(|| texts.map(|text| embedder.embed(&[text]).unwrap()));
         assert_eq!(embedder.embed(&texts).unwrap(), alone.concat());
-        assert!(embedder.embed(&[]).unwrap().is_empty());
+        assert_eq!(embedder.embed(&[]).unwrap().len(), 0);
     }
 }
 

@@ -54,7 +54,7 @@ pub(crate) fn parse(
 ) -> Result<Draft, Refusal> {
     let (time, memory_bytes) = (options.parser_time, options.parser_memory_bytes);
     let request = Request { kind, seconds: time.as_secs(), memory_bytes, passwords, bytes };
-    let request = Zeroizing::new(postcard::to_stdvec(&request).expect("it has a known size"));
+    let request = Zeroizing::new(postcard::to_vec(&request).expect("it has a known size"));
     let program = program(&options.parsers)?;
     let mut command = Command::new(&program);
     command.arg(ARGUMENT).env_clear();
@@ -126,7 +126,7 @@ fn serve() -> io::Result<()> {
         ))),
     };
     let mut output = io::stdout().lock();
-    output.write_all(&postcard::to_stdvec(&reply).map_err(io::Error::other)?)?;
+    output.write_all(&postcard::to_vec(&reply).map_err(io::Error::other)?)?;
     output.flush()
 }
 

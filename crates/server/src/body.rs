@@ -39,12 +39,12 @@ impl<S: Sync, T: DeserializeOwned, const LIMIT: usize> FromRequest<S> for Body<T
     }
 }
 
-impl<S: Sync, T: DeserializeOwned> FromRequestParts<S> for Parameters<T> {
+impl<S: Sync, T: DeserializeOwned + Send> FromRequestParts<S> for Parameters<T> {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
-        let parsed = Query::try_from_uri(&parts.uri);
-        parsed.map(|Query(it)| Self(it)).map_err(|cause| Problem::invalid(cause.body_text()))
+    fn from_request_parts(parts: &mut Parts, _: &S) -> impl Future<Output = Result<Self, Problem>> {
+        let parsed = Query::try_from_uri(&parts.uri).map(|Query(it)| Self(it));
+        std::future::ready(parsed.map_err(|cause| Problem::invalid(cause.body_text())))
     }
 }
 

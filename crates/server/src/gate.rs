@@ -24,16 +24,21 @@ use veilrag::{Timestamp, Zeroizing};
 
 use crate::body::bounded;
 use crate::login::Keeper;
-use crate::{Problem, api};
+use crate::{Keys, Problem, api};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const LOGIN_BYTES: usize = 4 << 10;
 const LOGIN_TIME: Duration = Duration::from_secs(10);
+/// All that a guest may call, beside Ollama's routes. The others list or change the whole vault.
+const GUEST_ROUTES: [&str; 5] =
+    ["/query", "/query/stream", "/query/data", "/lightrag/query", "/auth/verify"];
 
 /// What stands before the API.
 pub struct Gate {
     /// What clients must show.
     pub key: Zeroizing<String>,
+    /// Further keys, which may only ask.
+    pub guests: Keys,
     /// The names that the server goes by, beside `localhost` and any IP address. Refusing others
     /// keeps a web page from reaching it under a name of the page's own.
     pub hosts: Vec<String>,
@@ -43,6 +48,7 @@ pub struct Gate {
 
 struct Guard {
     keeper: Keeper,
+    guests: Keys,
     hosts: Vec<String>,
 }
 
@@ -56,7 +62,7 @@ impl Gate {
     /// `api` behind the key, with health, login and the OpenAPI document.
     pub fn around(self, api: Router) -> Router {
         let keeper = Keeper::new(&self.key, &SystemEntropy.secret());
-        let guard = Arc::new(Guard { keeper, hosts: self.hosts });
+        let guard = Arc::new(Guard { keeper, guests: self.guests, hosts: self.hosts });
         let open = OpenApiRouter::new().routes(routes!(health)).routes(routes!(auth_status));
         let (open, mut document) =
             open.routes(routes!(login)).with_state(guard.clone()).split_for_parts();
@@ -87,24 +93,43 @@ impl Guard {
             let detail = "API Key required, or Invalid API Key; send the server's in X-API-Key";
             return Err(Problem::new(StatusCode::FORBIDDEN, detail));
         };
-        let token = authorization.to_str().ok().and_then(|it| it.split_once(' '));
-        let token = token.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
-        let check = |(_, token): (_, &str)| {
-            let is_key = self.keeper.is_key(token.trim().as_bytes()).then_some(false);
-            is_key.or_else(|| self.keeper.check(token.trim(), Timestamp::now().as_second()))
+        let check = |token: &str| {
+            let is_key = self.keeper.is_key(token.as_bytes()).then_some(false);
+            is_key.or_else(|| self.keeper.check(token, Timestamp::now().as_second()))
         };
-        token.and_then(check).ok_or_else(|| {
+        bearer(authorization).and_then(check).ok_or_else(|| {
             Problem::new(StatusCode::UNAUTHORIZED, "the token is wrong or too old; log in again")
         })
     }
+
+    /// Lets a request with a guest's key go on as that guest's, or else gives the owner's `refusal`.
+    fn admit_guest(&self, request: &mut Request, refusal: Problem) -> Result<(), Problem> {
+        let (headers, path) = (request.headers(), request.uri().path());
+        let token = headers.get(header::AUTHORIZATION).and_then(bearer).map(str::as_bytes);
+        let mut keys = headers.get("x-api-key").map(HeaderValue::as_bytes).into_iter().chain(token);
+        let guest = keys.find_map(|key| self.guests.admit(key)).ok_or(refusal)?;
+        if !GUEST_ROUTES.contains(&path) && !path.starts_with("/api/") {
+            let detail = "this key may only ask questions; use the server's own for anything else";
+            return Err(Problem::new(StatusCode::FORBIDDEN, detail));
+        }
+        request.extensions_mut().insert(guest);
+        Ok(())
+    }
+}
+
+fn bearer(authorization: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = authorization.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 async fn require_key(
     State(guard): State<Arc<Guard>>,
-    request: Request,
+    mut request: Request,
     next: Next,
 ) -> Result<Response, Problem> {
-    let is_due = guard.admit(request.headers())?;
+    let admitted = guard.admit(request.headers());
+    let is_due =
+        admitted.or_else(|refusal| guard.admit_guest(&mut request, refusal).map(|()| false))?;
     let mut response = next.run(request).await;
     response.headers_mut().insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     if is_due && let Ok(token) = guard.keeper.issue(Timestamp::now().as_second()).parse() {

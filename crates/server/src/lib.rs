@@ -12,17 +12,19 @@ mod api;
 mod body;
 mod desk;
 mod gate;
+mod keys;
 mod listen;
 mod login;
 mod pipeline;
 mod problem;
 
 pub use api::documents::TextDocument;
-pub use api::request::{QueryRequest, Retrieval};
-pub use api::{Backend, Front, Parser, vault_routes};
+pub use api::request::{Found, QueryRequest, Search};
+pub use api::{Answering, Backend, Front, Parser, vault_routes};
 pub use axum::Router;
 pub use desk::{Desk, Quota};
 pub use gate::Gate;
+pub use keys::{Grant, Keys};
 pub use listen::{Ending, GRACE, accept_all, bind, serve, signalled, speak_http};
 pub use problem::Problem;
 

@@ -11,8 +11,8 @@ use std::sync::Arc;
 
 use bytesize::ByteSize;
 use clap::Parser;
-use veilrag::parts::models::{LocalEmbedder, LocalTagger, ModelSource, Precision};
-use veilrag::{ConnectOptions, Embedder, Location, Model, Names, Options};
+use veilrag::parts::models::{LocalEmbedder, LocalReranker, LocalTagger, ModelSource, Precision};
+use veilrag::{ConnectOptions, Embedder, Location, Model, Names, Options, RerankModel};
 use veilrag_attest::danger::Simulator;
 use veilrag_attest::{Claims, HexBytes, Measurement, Platform, SnpGuest};
 use veilrag_service::host::{Config, Service};
@@ -51,6 +51,9 @@ struct Arguments {
     /// A folder with the model that finds names, in place of distilbert-NER
     #[arg(long, value_name = "DIR")]
     ner: Option<PathBuf>,
+    /// A folder with the cross-encoder, in place of ms-marco-MiniLM
+    #[arg(long, value_name = "DIR")]
+    reranker: Option<PathBuf>,
     /// A folder with the VCEK and AMD's chain, if the host does not supply them
     #[arg(long, value_name = "DIR")]
     certificates: Option<PathBuf>,
@@ -84,6 +87,7 @@ fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let source = |folder: Option<PathBuf>| folder.map_or(ModelSource::Hub, ModelSource::Folder);
     let embedder = LocalEmbedder::load(&source(arguments.model), Precision::Int8)?;
     let tagger = LocalTagger::load(&source(arguments.ner), Precision::Int8)?;
+    let reranker = LocalReranker::load(&source(arguments.reranker), Precision::Int8)?;
     let model = |role: &str, name: &str, hash: &str| -> Result<_, Box<dyn Error>> {
         Ok(veilrag_attest::Model {
             role: role.to_owned(),
@@ -94,16 +98,18 @@ fn run(arguments: Arguments) -> Result<(), Box<dyn Error>> {
     let models = vec![
         model("embedder", &embedder.id().name, &embedder.id().fingerprint)?,
         model("ner", "", &tagger.fingerprint())?,
+        model("reranker", "", &reranker.fingerprint())?,
     ];
     let default_store = || Ok(Location::in_folder(&arguments.dir.join("store")));
     let store: Location = arguments.store.as_deref().map_or_else(default_store, str::parse)?;
     let (model, names) = (Model::Custom(Arc::new(embedder)), Names::Custom(Arc::new(tagger)));
+    let reranker = RerankModel::custom(Arc::new(reranker));
     let service = Service::new(Config {
         platform,
         claims: Claims::new(veilrag::parts::vault::scheme(), models)?,
         store: store.create(&ConnectOptions::default())?,
         folder: arguments.dir,
-        options: Options { model, names, ..Options::default() },
+        options: Options { model, names, reranker, ..Options::default() },
         creators: arguments.enrol_token_sha256,
         quota_records: arguments.quota,
         memory_bytes: arguments.memory.0,

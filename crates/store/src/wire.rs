@@ -75,7 +75,7 @@ pub enum Malformed {
 impl Call<'_> {
     /// The start of the request's body.
     pub fn encode(&self) -> Vec<u8> {
-        postcard::to_allocvec(self).expect("a call can be encoded")
+        postcard::to_vec(self).expect("a call can be encoded")
     }
 
     /// The bytes of the store that it reads or writes.

@@ -69,9 +69,10 @@ impl From<io::Error> for AnchorError {
 impl AnchorState {
     /// Its bytes at rest, which start with the format's version.
     pub fn encode(&self) -> Zeroizing<Vec<u8>> {
-        postcard::to_extend(&(FORMAT_VERSION, self), Vec::with_capacity(256))
-            .expect("it has no maps")
-            .into()
+        // It never grows, which would leave a copy of the key behind.
+        let mut bytes = Zeroizing::new(Vec::with_capacity(256));
+        postcard::to_extend(&(FORMAT_VERSION, self), &mut *bytes).expect("it has no maps");
+        bytes
     }
 
     /// Reads what [`AnchorState::encode`] gave, whatever follows it.

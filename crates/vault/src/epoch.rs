@@ -69,7 +69,7 @@ impl Epoch {
 
     /// Writes the manifest and the resident state, each of which an epoch has only one of.
     pub(crate) fn save(&self, store: &dyn Store, resident: &[u8]) -> Result<(), Error> {
-        let shape = postcard::to_allocvec(&self.shape).expect("a shape can be encoded");
+        let shape = postcard::to_vec(&self.shape).expect("a shape can be encoded");
         manifest(&self.prefix).write(store, &self.key.derive(Label::Manifest, &[]), 0, shape)?;
         let mut message = self.resident().buffer();
         message.extend_from_slice(resident);

@@ -1,34 +1,20 @@
 //! Rows as the bytes of blocks.
 //!
 //! A row's text is its *view*, which is cut to the vault's token limit and is all that a query
-//! fetches, and then its *body*, which holds whatever else an update needs.
+//! fetches, and then its *body*, which holds whatever else an update needs. A chunk's body has its
+//! whole text if the view is cut, and then its *mentions*: what it says of each record. So erasing
+//! the chunk erases those, and a hub gains a source without its thousands of others being read.
 
 use std::borrow::Cow;
 use std::cell::RefCell;
+use std::ops::Range;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use veilrag_graph::{ChunkText, Table, Vector};
+use veilrag_graph::Vector;
+use veilrag_vault::BlockId;
 
 use crate::catalog::TEXT_BLOCK_BYTES;
-
-/// A chunk's body. Extracted fragments lie with their chunk, so erasing the chunk erases them,
-/// and a hub gains a source without its thousands of others being read.
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub(crate) struct ChunkBody {
-    /// The whole text, if the view is cut.
-    pub(crate) uncut: Option<ChunkText>,
-    pub(crate) mentions: Vec<Mention>,
-}
-
-/// What a chunk says of one entity or relation.
-#[derive(Clone, Serialize, Deserialize)]
-pub(crate) struct Mention {
-    pub(crate) table: Table,
-    pub(crate) row: u32,
-    pub(crate) label: String,
-    pub(crate) description: String,
-}
 
 #[derive(Serialize, Deserialize)]
 struct Packed<'a> {
@@ -44,7 +30,7 @@ thread_local! {
 }
 
 pub(crate) fn encode<T: Serialize>(value: &T) -> Vec<u8> {
-    postcard::to_allocvec(value).expect("these types can all be encoded")
+    postcard::to_vec(value).expect("these types can all be encoded")
 }
 
 /// Encodes `value`, compressed if that saves a block. The store never sees a row's size.
@@ -68,6 +54,11 @@ pub(crate) fn unpack<T: DeserializeOwned>(blocks: &[u8]) -> T {
         bytes = plain.expect("it was compressed here").into();
     }
     postcard::from_bytes(&bytes).expect("it was encoded here")
+}
+
+/// Takes what lies in `blocks` from the front of `text`.
+pub(crate) fn take<T: DeserializeOwned>(text: &mut &[u8], blocks: &Range<BlockId>) -> T {
+    unpack(text.split_off(..blocks.len() * TEXT_BLOCK_BYTES).expect("they were read"))
 }
 
 pub(crate) fn block_count(bytes: &[u8]) -> usize {

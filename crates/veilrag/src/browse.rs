@@ -8,8 +8,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde::de::DeserializeOwned;
 use veilrag_graph::{ChunkText, EntityId, RecordText, Retrieved, Subject, Table};
 
-use crate::blocks::unpack;
-use crate::catalog::{Catalog, TEXT_BLOCK_BYTES, sources};
+use crate::blocks::take;
+use crate::catalog::{Catalog, sources};
 use crate::search::source::CatalogSource;
 use crate::{Error, FoundEntity, FoundRelation, Vault};
 
@@ -112,7 +112,11 @@ impl Vault {
     fn fetch(&self, rows: &[(Table, u32)], is_truncated: bool) -> Result<Neighbourhood, Error> {
         let (mut found, catalog) = (Retrieved::default(), &self.catalog);
         for (&(table, row), text) in rows.iter().zip(self.views(rows)?) {
-            found.push(text, &sources(catalog.links[table].get(row)), &CatalogSource(catalog));
+            found.push(
+                text,
+                &sources(catalog.links[table].get(row)),
+                &CatalogSource::whole(catalog),
+            );
         }
         Ok(Neighbourhood { entities: found.entities, relations: found.relations, is_truncated })
     }
@@ -122,10 +126,7 @@ impl Vault {
         let wanted = [Vec::new(), views.clone().flatten().collect()];
         let text = self.blocks.lock()?.read(&wanted, &self.options.progress("reading"))?.concat();
         let mut text = &text[..];
-        Ok(views
-            .filter_map(|view| text.split_off(..view.len() * TEXT_BLOCK_BYTES))
-            .map(unpack)
-            .collect())
+        Ok(views.map(|view| take(&mut text, &view)).collect())
     }
 }
 

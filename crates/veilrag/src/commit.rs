@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use serde_bytes::ByteBuf;
+use veilrag_crypto::Entropy;
 use veilrag_graph::Vector;
 use veilrag_vault::{BlockId, BlockWrite};
 
@@ -61,8 +62,17 @@ impl Vault {
             overwrites || !removed.is_empty() || documents.iter().any(|(_, row)| row.is_none());
         let backups = outdated(erases, &self.catalog.backups, |it| &mut it.outdated);
         let snapshots = outdated(erases, &self.catalog.snapshots, |it| &mut it.outdated);
-        let mut change =
-            Change { documents, removed, backups, snapshots, anonymity, ..Change::default() };
+        let is_news = !(documents.is_empty() && rows.is_empty() && removed.is_empty());
+        let edition = is_news.then(|| self.catalog.digest(self.entropy.secret().expose()));
+        let mut change = Change {
+            documents,
+            removed,
+            backups,
+            snapshots,
+            anonymity,
+            edition,
+            ..Change::default()
+        };
         let (contents, fits) = self.place(rows, annexes, &mut change, must_rebuild)?;
 
         if must_rebuild || !fits {

@@ -58,7 +58,7 @@ impl Vault {
         self.check_writable()?;
         let catalog = &self.catalog;
         let named = named_documents(catalog, erasure)?;
-        let all = with_derived(catalog, &named);
+        let all = catalog.with_derived(&named);
         let id = |&row: &DocumentId| catalog.document(row).id.clone();
         let (documents, notes) =
             (named.iter().map(id).collect(), all.difference(&named).map(id).collect());
@@ -107,10 +107,9 @@ fn named_documents(catalog: &Catalog, erasure: &Erasure) -> Result<BTreeSet<Docu
         );
     }
     for label in erasure.labels.iter().map(|label| label.trim()) {
-        let hidden = catalog.pseudonym_key().label(label).to_string();
-        let labelled = catalog.live_documents().filter(|(_, document)| {
-            document.labels.iter().any(|own| own == label || *own == hidden)
-        });
+        let spellings = catalog.spellings_of_label(label);
+        let has_it = |labels: &[String]| labels.iter().any(|own| spellings.contains(own));
+        let labelled = catalog.live_documents().filter(|(_, document)| has_it(&document.labels));
         let labelled: Vec<_> = labelled.map(|(row, _)| row).collect();
         if labelled.is_empty() {
             return Err(Error::NotFound {
@@ -121,21 +120,4 @@ fn named_documents(catalog: &Catalog, erasure: &Erasure) -> Result<BTreeSet<Docu
         rows.extend(labelled);
     }
     Ok(rows)
-}
-
-/// `documents`, and all that draw on them at any remove.
-fn with_derived(catalog: &Catalog, documents: &BTreeSet<DocumentId>) -> BTreeSet<DocumentId> {
-    let mut derived = FxHashMap::<_, Vec<_>>::default();
-    for (row, document) in catalog.live_documents() {
-        document
-            .derived_from
-            .iter()
-            .for_each(|&source| derived.entry(source).or_default().push(row));
-    }
-    let (mut all, mut unvisited) = (documents.clone(), Vec::from_iter(documents.iter().copied()));
-    while let Some(source) = unvisited.pop() {
-        unvisited
-            .extend(derived.remove(&source).into_iter().flatten().filter(|&row| all.insert(row)));
-    }
-    all
 }

@@ -26,6 +26,7 @@ impl Vault {
             .flat_map(|table| catalog.rows(table).map(move |(row, _)| (table, row)));
         let rows: Vec<_> = rows.collect();
         edit.load(rows.iter().copied())?;
+        edit.load_shown(|_, _, _, _| true)?;
         let vectors = edit.load_vectors(&rows)?;
         let mut vectors: FxHashMap<_, _> = rows.into_iter().zip(vectors).collect();
 
@@ -42,8 +43,7 @@ impl Vault {
             corpus.documents.push(Document { id: document.id.clone() });
         }
         for (row, chunk) in chunks {
-            let text =
-                edit.passages.get(&row).map(|passage| passage.text.clone()).unwrap_or_default();
+            let text = edit.passages.get(&row).cloned().unwrap_or_default();
             corpus.chunks.push(Chunk {
                 id: chunk.id.to_string(),
                 document: chunk.document.map(|row| document_at[&row]),

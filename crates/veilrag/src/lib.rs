@@ -24,6 +24,7 @@
 #![forbid(unsafe_code)]
 
 mod anonymity;
+pub mod ask;
 pub mod audit;
 mod backing;
 mod backup;
@@ -35,6 +36,7 @@ mod edit;
 mod embedder;
 mod erase;
 mod error;
+pub mod eval;
 mod export;
 mod home;
 mod import;
@@ -65,19 +67,23 @@ pub use jiff::civil::Date;
 pub use migrate::Migration;
 pub use options::{Event, EventListener, Model, Names, Options, StoreWrapper};
 pub use records::RecordFields;
-pub use search::{Answer, Query, SharedVault, Timings};
+pub use search::{Answer, Filter, Query, RerankModel, SharedVault, Timings, Unranked};
 pub use settings::{Embedding, Index, Memory, Settings};
 pub use snapshot::{Deletion, SnapshotRecord};
 pub use status::{Counts, DocumentInfo, Status};
 pub use vault::Vault;
 pub use veilrag_anonymize::{Doubt, Kind as IdentifierKind, Rules};
 pub use veilrag_graph::{
-    ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Subject,
+    ChunkPick, FoundChunk, FoundEntity, FoundRelation, Limits, Mode, Provenance, Retrieved, Step,
+    Subject,
 };
 pub use veilrag_ingest::{
-    BatchQuery, Dangling, Format, Imported, Inventory, Keywords, SourceDocument, read_queries,
+    BatchQuery, Dangling, Format, GoldQuery, Imported, Inventory, Keywords, SourceDocument,
+    read_gold_queries, read_queries,
 };
-pub use veilrag_models::{Embedder, EmbedderId, Endpoint, Llm, Message, RemoteLlm, Tagger};
+pub use veilrag_models::{
+    Embedder, EmbedderId, Endpoint, Llm, Message, RemoteLlm, Reranker, Tagger,
+};
 #[cfg(feature = "readers")]
 pub use veilrag_readers as readers;
 pub use veilrag_store::{ConnectOptions, Location, Token};

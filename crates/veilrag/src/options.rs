@@ -10,7 +10,7 @@ use veilrag_models::{Embedder, Endpoint, Llm, Tagger};
 use veilrag_store::{ConnectOptions, Store};
 use zeroize::Zeroizing;
 
-use crate::{Error, Query};
+use crate::{Error, Query, RerankModel};
 
 /// How this process uses a vault.
 #[derive(Clone, Default)]
@@ -21,12 +21,14 @@ pub struct Options {
     pub model_key: Option<Zeroizing<String>>,
     /// What finds names, for the graph and for anonymising.
     pub names: Names,
+    /// What reranks, for queries that ask for it.
+    pub reranker: RerankModel,
     /// Draws the graph, writes summaries and finds questions' keywords, in place of rules.
     pub llm: Option<Arc<dyn Llm>>,
     /// How many requests the LLM has at once. By default 4.
     pub llm_requests: Option<NonZeroUsize>,
-    /// Queries that will follow. They are embedded before the vault opens, so that the store
-    /// cannot tell a question's length from the wait before its first round.
+    /// Queries that will follow. They are embedded, and their filters resolved, as the vault opens,
+    /// so that the wait before a first round shows neither a question's length nor its filter.
     pub upcoming: Vec<Query>,
     /// Makes a transaction at this interval for as long as the vault is open, real or dummy, so
     /// that the store cannot tell when it is used. It also bounds the rate of queries.

@@ -64,6 +64,10 @@ impl Vault {
         self.reindex(self.catalog.indexes.kind(), self.catalog.indexes.seed(), &[])
     }
 
+    pub(crate) fn visit_vectors(&self, visit: impl FnMut(Table, u32, Vector)) -> Result<(), Error> {
+        self.for_each_vector(&owners(&self.catalog), &[], visit)
+    }
+
     fn for_each_vector(
         &self,
         owners: &[Option<(Table, u32)>],

@@ -24,6 +24,8 @@ use crate::{Embedding, Error, Event, Options, Settings};
 /// The store can time work on questions that is done after the vault opens, so that work is made
 /// to last a multiple of this, and a little more for each question.
 const WORDING_TIME: Duration = Duration::from_millis(400);
+/// The same for resolving their filters, for each megabyte of resident state.
+const SCOPING_TIME: Duration = Duration::from_millis(1);
 
 /// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
 ///
@@ -154,14 +156,19 @@ impl Vault {
         let (loaded, opened_at) = (load(&root, &options)?, clock.now());
         let mut vault = Self { foreseen, ..Self::assemble(loaded, root, seed, embedder, options) };
         let upcoming = &vault.options.upcoming;
-        if !upcoming.is_empty() && (!is_local || vault.catalog.anonymity.is_some()) {
+        if upcoming.is_empty() {
+            return Ok(vault);
+        }
+        upcoming.iter().for_each(|query| drop(vault.catalog.scope(&query.filter)));
+        let mut step = SCOPING_TIME * (1 + (vault.blocks.shape().resident_bytes >> 20) as u32);
+        if !is_local || vault.catalog.anonymity.is_some() {
             let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));
             let mapped: Vec<_> = mapped.collect::<Result<_, Error>>()?;
             vault.foreseen = Foreseen::new(&mapped, &vault.embedder, &vault.options)?;
-            let step = WORDING_TIME + WORDING_TIME / 32 * mapped.len() as u32;
-            let steps = clock.now().saturating_sub(opened_at).div_duration_f64(step).ceil();
-            clock.wait_until(opened_at + step.mul_f64(steps.max(1.0)));
+            step += WORDING_TIME + WORDING_TIME / 32 * mapped.len() as u32;
         }
+        let steps = clock.now().saturating_sub(opened_at).div_duration_f64(step).ceil();
+        clock.wait_until(opened_at + step.mul_f64(steps.max(1.0)));
         Ok(vault)
     }
 

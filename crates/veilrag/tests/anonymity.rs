@@ -121,3 +121,18 @@ fn hand_edits_take_known_names_and_refuse_others() {
         all.contains("a friend of person_") && !all.contains("lindgren") && !all.contains("zelda")
     );
 }
+
+#[test]
+fn a_filtered_question_does_not_show_that_a_hidden_document_has_a_name() {
+    let mut vault = clinic(&World::default());
+    let mut keywords = |ids: &[&str]| {
+        let filter = veilrag::Filter::documents(ids.iter().copied());
+        vault
+            .query(&Query { filter, ..Query::new("Who is Peter Lindgren?") })
+            .unwrap()
+            .keywords
+            .low_level
+    };
+    assert!(keywords(&["rota"])[0].starts_with("PERSON_"));
+    assert_eq!(keywords(&["visit"]), ["Peter Lindgren"]);
+}

@@ -46,7 +46,8 @@ fn it_answers_as_a_scan_does_alone_or_together_and_after_a_change_of_index() {
 fn every_query_makes_eight_rounds_and_evicts_after_them() {
     let world = World::default();
     let mut vault = filled(&world, Index::Compass);
-    for query in [Query::new("hub centre"), Query { documents: Some([].into()), ..Query::new("x") }]
+    for query in
+        [Query::new("hub centre"), Query { filter: veilrag::Filter::nothing(), ..Query::new("x") }]
     {
         world.take_seen();
         vault.query(&query).and_then(|_| vault.settle()).unwrap();

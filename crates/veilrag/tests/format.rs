@@ -15,7 +15,7 @@ use std::sync::LazyLock;
 
 use support::{Graph, WordEmbedder, contents, document};
 use veilrag::{
-    Date, DocumentInfo, Erasure, Limits, Memory, Metadata, Mode, Model, Options, Query,
+    Date, DocumentInfo, Erasure, Filter, Limits, Memory, Metadata, Mode, Model, Options, Query,
     RecoveryKey, Settings, Vault,
 };
 
@@ -26,6 +26,7 @@ const SETTINGS: Settings = Settings {
         max_entity_tokens: 200,
         max_relation_tokens: 200,
         max_total_tokens: 2000,
+        rerank_pool: 3,
     },
     memory: Memory::Standard,
     index: veilrag::Index::Auto,
@@ -97,6 +98,14 @@ fn check(mut vault: Vault) {
     let found = vault.query(&question).unwrap().found;
     assert_eq!(found.entities[0].name, "Westport");
     assert_eq!(found.relations[0].description, "A daily ferry.");
+
+    // These need the stored terms, and the places of the mentions.
+    let found = vault.query(&Query { mode: Mode::Multihop, ..Query::new("Gannet") }).unwrap().found;
+    assert_eq!(found.chunks[0].document, "log");
+    let filter = Filter::documents(["log"]);
+    let found = vault.query(&Query { filter, ..Query::new(LOG) }).unwrap().found;
+    let eastport = found.entities.iter().find(|it| it.name == "Eastport").unwrap();
+    assert_eq!(eastport.description, LOG);
 
     // This needs the stored digests of names, and each source's own fragment.
     let erasure = Erasure { labels: vec!["boats".into()], ..Erasure::default() };

@@ -26,6 +26,9 @@ enum Activity {
     Empty,
     Filtered,
     InMode(Mode),
+    Reranked,
+    /// Multihop and reranked, among half of the documents.
+    Everything,
     /// It makes one transaction to read and one to write.
     Update,
     /// Four queries in one transaction: all the same, or all different.
@@ -95,9 +98,16 @@ impl Experiment {
         let query = match activity {
             Activity::Repeated => Query::new("name7 topic7"),
             Activity::Hub => Query::new("hub centre"),
-            Activity::Empty => Query { documents: Some([].into()), ..fresh },
+            Activity::Empty => Query { filter: veilrag::Filter::nothing(), ..fresh },
             Activity::Filtered => {
-                Query { documents: Some([format!("d{}", index % 100)].into()), ..fresh }
+                Query { filter: veilrag::Filter::documents([format!("d{}", index % 100)]), ..fresh }
+            }
+            Activity::Reranked => Query { rerank: true, ..fresh },
+            Activity::Everything => {
+                let filter = veilrag::Filter::documents(
+                    (0..50).map(|it| format!("d{}", 2 * it + index % 2)),
+                );
+                Query { mode: Mode::Multihop, rerank: true, filter, ..fresh }
             }
             Activity::InMode(mode) => Query { mode, ..fresh },
             _ => fresh,
@@ -170,17 +180,20 @@ fn distinguishers_in(mut experiment: Experiment, activities: &[Activity]) -> Vec
 
 #[test]
 fn the_store_cannot_tell_queries_or_updates_apart() {
-    use Activity::{Distinct, Empty, Filtered, Hub, InMode, Repeated, Update};
-    let mut activities = vec![Repeated, Distinct, Hub, Empty, Filtered, Update];
+    use Activity::{
+        Distinct, Empty, Everything, Filtered, Hub, InMode, Repeated, Reranked, Update,
+    };
+    let mut activities =
+        vec![Repeated, Distinct, Hub, Empty, Filtered, Reranked, Everything, Update];
     activities.extend(Mode::ALL.map(InMode));
     assert_eq!(distinguishers(Client::Sound, &activities), [""; 0]);
 }
 
 #[test]
 fn nor_can_it_when_they_walk() {
-    use Activity::{Distinct, Empty, Filtered, Hub, Repeated, Update};
+    use Activity::{Distinct, Empty, Everything, Filtered, Hub, Repeated, Update};
     let experiment = Experiment::new(Client::Sound, Index::Compass);
-    let activities = [Repeated, Distinct, Hub, Empty, Filtered, Update];
+    let activities = [Repeated, Distinct, Hub, Empty, Filtered, Everything, Update];
     assert_eq!(distinguishers_in(experiment, &activities), [""; 0]);
 }
 

@@ -5,8 +5,8 @@ mod support;
 use support::{Graph, WordEmbedder, World, embedder, ingest, small};
 use veilrag::parts::graph::{Vector, count_tokens};
 use veilrag::{
-    ChunkPick, Error, ImportedVectors, Keywords, Limits, Memory, Mode, Model, Options, Query,
-    Retrieved, Settings, Vault,
+    ChunkPick, Error, Filter, ImportedVectors, Keywords, Limits, Memory, Mode, Model, Options,
+    Query, Retrieved, Settings, Vault,
 };
 
 /// Ash has three relations, and Birch two. Nothing ties Elm to them.
@@ -95,7 +95,7 @@ fn a_mask_acts_before_top_k_and_degrees() {
     let mut vault = vault_of(&trees(), small());
     let mut ask = |ids: &[&str], low: &[&str], top_k| {
         let query = Query {
-            documents: Some(ids.iter().map(|&id| id.to_owned()).collect()),
+            filter: Filter::documents(ids.iter().copied()),
             limits: Some(Limits { top_k, ..Limits::default() }),
             ..asking(Mode::Local, "why", low, &[])
         };
@@ -104,7 +104,8 @@ fn a_mask_acts_before_top_k_and_degrees() {
     // Without the third document Birch has no more relations than Cedar, so weight decides.
     assert!(ask(&["one", "two"], &["Ash"], 5).starts_with("Ash; Ash-Cedar Ash-Damson Ash-Birch;"));
     assert_eq!(ask(&["one"], &["Ash"], 5), "Ash; Ash-Birch; one");
-    assert_eq!(ask(&["three"], &["Ash Birch Elm"], 1), "Elm; Birch-Elm; three");
+    // Only a hidden document is known to have the name of that relation's other end.
+    assert_eq!(ask(&["three"], &["Ash Birch Elm"], 1), "Elm; ; three");
     assert_eq!(ask(&[], &["Ash"], 5), "; ; ");
 }
 
@@ -166,7 +167,7 @@ fn a_bad_query_is_refused_before_the_store_sees_anything() {
         let message = vault.query(&query).unwrap_err().to_string();
         assert!(message.contains(cause), "{message}");
     }
-    assert!(world.take_seen().is_empty());
+    assert_eq!(world.take_seen().len(), 0);
     assert!(vault.query(&Query::new("an empty vault")).unwrap().found.is_empty());
 }
 

@@ -33,7 +33,10 @@ fn queries_that_wait_together_share_a_commit_and_a_bad_one_fails_alone() {
     drop(guard);
     assert!(matches!(empty(), Err(Error::BadRequest(_))));
     for (index, answer) in waiting.into_iter().enumerate() {
-        assert_eq!(answer().unwrap().found.entities[0].name, format!("name{index}"));
+        assert_eq!(
+            answer().unwrap().finish().unwrap().found.entities[0].name,
+            format!("name{index}")
+        );
     }
     shared.into_inner().close().unwrap();
     let seen = world.take_seen();

@@ -55,7 +55,7 @@ fn readers_at_once_get_what_the_vault_gives_in_every_mode_and_write_nothing() {
     assert_eq!(one.status().unwrap().counts, vault.status().unwrap().counts);
     let shared = SharedVault::new(other);
     let asked = Vec::from_iter(questions().map(|query| shared.submit(query)));
-    assert!(asked.into_iter().map(|answer| answer().unwrap().found).eq(expected));
+    assert!(asked.into_iter().map(|answer| answer().unwrap().finish().unwrap().found).eq(expected));
 
     one.close().unwrap();
     let operations = BTreeSet::from_iter(seen().iter().map(|request| request.operation));
@@ -81,7 +81,7 @@ fn a_hub_a_leaf_and_nothing_get_replies_of_one_size() {
     let folder = snapshot(&mut filled(Index::Scan));
     let (mut reader, seen) = watched(folder.path());
     seen();
-    let nothing = Query { documents: Some([].into()), ..Query::new("name1499") };
+    let nothing = Query { filter: veilrag::Filter::nothing(), ..Query::new("name1499") };
     let [hub, leaf, nothing] =
         [Query::new("hub centre"), Query::new("name1499"), nothing].map(|query| {
             let relations = reader.query(&query).unwrap().found.counts.relations_found;
@@ -196,7 +196,7 @@ fn a_changed_bit_anywhere_in_any_round_is_an_error_even_in_padding() {
     let wrap = move |store| Arc::new(Liar(store, shared.clone())) as _;
     let lied_to = Options { wrap_store: Some(Arc::new(wrap)), ..options() };
     let mut reader = Vault::open(folder.path(), lied_to).unwrap();
-    let nothing = Query { documents: Some([].into()), ..Query::new("hub") };
+    let nothing = Query { filter: veilrag::Filter::nothing(), ..Query::new("hub") };
     for (request, part) in [(0, 0), (1, 0), (1, 1), (2, 0), (3, 0)] {
         for (step, query) in (0..23).zip([&nothing, &Query::new("hub")].into_iter().cycle()) {
             *plan.lock().unwrap() = Some((request, part, f64::from(step) / 23.0));
@@ -277,7 +277,10 @@ fn it_refuses_all_but_queries_and_goes_on_answering() {
         reader.neighbourhood(None, 1, 5).map(drop),
     ];
     assert!(refusals.iter().all(|it| matches!(it, Err(Error::Snapshot))), "{refusals:?}");
-    let filtered = Query { documents: Some(["rota".to_owned()].into()), ..Query::new("Ada") };
+    let hopping = Query { mode: veilrag::Mode::Multihop, ..Query::new("Ada") };
+    assert!(reader.query(&hopping).unwrap_err().to_string().contains("ask the vault itself"));
+    let filtered =
+        Query { filter: veilrag::Filter::documents(["rota".to_owned()]), ..Query::new("Ada") };
     assert!(reader.query(&filtered).unwrap_err().to_string().contains("filter"));
     assert!(
         !elsewhere.exists() && !reader.query(&Query::new("Ada Quill")).unwrap().found.is_empty()

@@ -81,7 +81,7 @@ fn ingesting_again_does_only_what_changed() {
         ingest(&mut vault, &[a, b]),
         IngestReport { added: 0, replaced: 0, unchanged: 2, ..IngestReport::default() }
     );
-    assert!(world.take_seen().is_empty());
+    assert_eq!(world.take_seen().len(), 0);
 
     let report =
         ingest(&mut vault, &[("a", "Ada Quill takes Melora."), b, ("c", "Cora Vane left.")]);

@@ -47,7 +47,7 @@ pub(crate) fn attestation(certificate: &[u8]) -> Result<Attestation, Refusal> {
     }
     let certificate = Certificate::parse(certificate).map_err(|cause| malformed(&cause))?;
     let value = certificate.extension(&EXTENSION).ok_or(Refusal::NoEvidence)?;
-    let json = OctetStringRef::from_der(value).map_err(|cause| malformed(&cause))?;
+    let json = <&OctetStringRef>::from_der(value).map_err(|cause| malformed(&cause))?;
     let attestation: Attestation =
         serde_json::from_slice(json.as_bytes()).map_err(|cause| malformed(&cause))?;
     if certificate.key_info().map_err(|cause| malformed(&cause))? != attestation.tls_key {

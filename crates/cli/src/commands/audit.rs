@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde_json::json;
 use veilrag::audit::{Audit, Auditor, Difference, FALSE_ALARMS, RequestView, View};
-use veilrag::{Options, Query, Vault};
+use veilrag::{Filter, Options, Query, Vault};
 
 use super::count;
 use crate::failure::Failure;
@@ -18,7 +18,7 @@ pub fn run(session: &Session, questions: &[String], trials: u32) -> Result<(), F
     let (mut labels, mut queries) =
         (questions.to_vec(), Vec::from_iter(questions.iter().map(Query::new)));
     if let [only] = &queries[..] {
-        queries.push(Query { documents: Some([].into()), ..only.clone() });
+        queries.push(Query { filter: Filter::nothing(), ..only.clone() });
         labels.push(NOTHING.to_owned());
     }
     let auditor = Auditor::default();
@@ -101,7 +101,7 @@ fn table(views: &[View], is_snapshot: bool) -> Vec<String> {
             _ => format!("round {}", index + 1),
         };
         let mut add = |name: &str, show: fn(&RequestView) -> String| {
-            let cell = |_, view: &View| view.requests.get(index).map(show).unwrap_or_default();
+            let cell = |_, view: &View| view.requests.get(index).map_or_default(show);
             rows.push(row(&format!("{request:<10}{name}"), &cell));
         };
         if index > 0 {

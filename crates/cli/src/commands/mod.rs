@@ -1,11 +1,14 @@
 //! One function for each command.
 
 pub mod anonymity;
+pub mod ask;
 pub mod attest;
 pub mod audit;
 pub mod contents;
+pub mod eval;
 pub mod graph;
 pub mod ingest;
+pub mod keys;
 pub mod migrate;
 pub mod query;
 pub mod report;

@@ -9,7 +9,9 @@ use tokio::net::TcpListener;
 use veilrag::parts::crypto::{Entropy, SystemEntropy};
 use veilrag::readers::{self, ReadOptions};
 use veilrag::{Error, Options, Vault, Zeroizing};
-use veilrag_server::{Backend, Desk, Front, Gate, Parser, Quota, Router, vault_routes};
+use veilrag_server::{
+    Answering, Backend, Desk, Front, Gate, Keys, Parser, Quota, Router, vault_routes,
+};
 use veilrag_service::Pace;
 
 use super::ingest::read_options;
@@ -42,6 +44,9 @@ pub struct ApiArguments {
     /// Serve this folder's files at /webui, such as LightRAG's web client
     #[arg(long, value_name = "DIR")]
     webui: Option<PathBuf>,
+    /// Have a cross-encoder choose the chunks, unless a request has enable_rerank false
+    #[arg(long)]
+    rerank: bool,
     #[command(flatten)]
     parsers: ParserArguments,
 }
@@ -51,12 +56,16 @@ pub struct Api {
     listener: TcpListener,
     gate: Gate,
     is_key_new: bool,
+    reranks: bool,
     reading: ReadOptions,
 }
 
 pub fn run(session: &Session, arguments: ServeArguments) -> Result<(), Failure> {
     let runtime = tokio::runtime::Runtime::new()?;
     let api = runtime.block_on(arguments.api.bind(session))?;
+    if api.reranks {
+        session.options.reranker.load()?;
+    }
     let (directory, pace) = (session.directory.clone(), arguments.pace.map(Pace::period));
     // A signal stops the server, which then lets its work finish.
     let (first, options) = session.open(|directory, options| {
@@ -104,8 +113,14 @@ impl ApiArguments {
         Ok(Api {
             reading: ReadOptions { on_progress: None, interrupt: Arc::default(), ..reading },
             listener: veilrag_server::bind(self.listen).await?,
-            gate: Gate { key, hosts: self.hosts, webui: self.webui },
+            gate: Gate {
+                key,
+                guests: Keys::of(&session.directory),
+                hosts: self.hosts,
+                webui: self.webui,
+            },
             is_key_new,
+            reranks: self.rerank,
         })
     }
 }
@@ -118,11 +133,12 @@ impl Api {
         backend: Arc<dyn Backend>,
         vault: Router,
     ) -> Result<(), Failure> {
-        let Self { listener, gate, is_key_new, reading } = self;
+        let Self { listener, gate, is_key_new, reranks, reading } = self;
         let read =
             Box::new(move |name: &str, bytes: &[u8]| readers::read_upload(name, bytes, &reading));
         let parser = Some(Parser { extensions: readers::extensions().collect(), read });
-        let front = Front { backend, llm: session.options.llm.clone(), parser };
+        let front =
+            Front { backend, answering: Answering::new(session.options.clone(), reranks), parser };
         let stop = veilrag_server::signalled()?;
         if is_key_new {
             session.print(&format!("{API_KEY}={}\n", *gate.key))?;

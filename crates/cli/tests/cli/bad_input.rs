@@ -36,7 +36,7 @@ fn queries_that_cannot_be_run() {
     site.refuses(&["query", "ferry", "--model", "nowhere"], 1, "nowhere/config.json");
     site.write("empty.jsonl", "");
     site.refuses(&["query", "--batch", "empty.jsonl"], 1, "the file is empty");
-    site.write("late.jsonl", "{\"query\": \"ferry\"}\n{\"question\": \"ferry\"}");
+    site.write("late.jsonl", "{\"query\": \"ferry\"}\n{\"text\": \"ferry\"}");
     site.refuses(&["query", "--batch", "late.jsonl"], 1, "line 2: missing field `query`");
 }
 

@@ -14,7 +14,7 @@ fn a_second_run_does_only_what_changed() {
 
     let before = site.files("vault");
     assert_eq!(ingest(), json!({ "added": 0, "replaced": 0, "unchanged": 2 }));
-    assert!(site.files("vault") == before);
+    assert_eq!(site.files("vault"), before);
 
     site.write("notes/south/log.txt", "The south lighthouse is painted yellow.");
     site.write("notes/pier.md", "# Pier\n\nThe pier has no lighthouse.");

@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod anonymity;
+mod asking;
 mod attest;
 mod audit;
 mod backups;
@@ -12,6 +13,7 @@ mod damage;
 mod erasure;
 mod full_disk;
 mod graph_edits;
+mod guests;
 mod ingesting;
 mod keys;
 mod kills;
@@ -20,6 +22,7 @@ mod processes;
 mod queries;
 mod reading;
 mod running;
+mod server;
 mod serving;
 mod settings;
 mod snapshots;

@@ -25,6 +25,21 @@ fn answer(Asked { head, body }: &Asked, _: usize) -> String {
     )
 }
 
+/// An LLM that streams `answer`, three characters at a time.
+pub fn streaming(answer: &'static str) -> Mock {
+    let event = |choice: Value| format!("data: {}\n\n", json!({ "choices": [choice] }));
+    let reply = move |_: &Asked, _| {
+        let letters = Vec::from_iter(answer.chars());
+        let pieces =
+            letters.chunks(3).map(|it| json!({ "delta": { "content": String::from_iter(it) } }));
+        Mock::reply(
+            "200 OK",
+            &pieces.chain([json!({ "finish_reason": "stop" })]).map(event).collect::<String>(),
+        )
+    };
+    Mock::start(reply).unwrap()
+}
+
 #[test]
 fn a_server_draws_and_embeds_and_a_failed_document_is_listed() {
     let (mut site, mock) = (Site::new(), Mock::start(answer).unwrap());

@@ -1,105 +1,24 @@
 //! `serve`, as LightRAG's clients use it.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::{Child, ChildStderr, Stdio};
 
 use serde_json::{Value, json};
 use veilrag_relay::Mock;
 
-use crate::support::{BINARY, Site, column, rows};
+use crate::server::{KEY, Server};
+use crate::support::{Site, column, rows};
 
-const KEY: &str = "open-sesame";
 const ADA: &str = "Ada Moss takes warfarin at Orrin Clinic.";
 
-struct Server {
-    child: Child,
-    address: String,
-    _log: BufReader<ChildStderr>,
-}
-
-impl Server {
-    fn start(site: &Site, arguments: &[&str]) -> Self {
-        let mut command = site.command(BINARY);
-        command.args(["serve", "--listen", "127.0.0.1:0", "--ner", "none"]).args(arguments);
-        let mut child = command.env("VEILRAG_API_KEY", KEY).stderr(Stdio::piped()).spawn().unwrap();
-        let (mut log, mut line) = (BufReader::new(child.stderr.take().unwrap()), String::new());
-        log.read_line(&mut line).unwrap();
-        let address = line.trim().strip_prefix("Listening on http://").expect(&line).to_owned();
-        Self { child, address, _log: log }
-    }
-
-    fn raw(
-        &self,
-        method: &str,
-        route: &str,
-        headers: &[(&str, &str)],
-        body: &str,
-    ) -> (u16, String) {
-        let request = ureq::http::Request::builder()
-            .method(method)
-            .uri(format!("http://{}{route}", self.address));
-        let request =
-            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
-        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None);
-        let reply = ureq::Agent::from(config.build()).run(request.body(body).unwrap()).unwrap();
-        assert!(!reply.headers().contains_key("access-control-allow-origin"));
-        (reply.status().as_u16(), reply.into_body().read_to_string().unwrap())
-    }
-
-    fn send(&self, method: &str, route: &str, body: &Value) -> (u16, String) {
-        let body = if method == "GET" { String::new() } else { body.to_string() };
-        self.raw(method, route, &[("x-api-key", KEY)], &body)
-    }
-
-    #[track_caller]
-    fn ok(&self, method: &str, route: &str, body: &Value) -> Value {
-        let (status, reply) = self.send(method, route, body);
-        assert_eq!(status, 200, "{reply}");
-        serde_json::from_str(&reply).unwrap()
-    }
-
-    fn get(&self, route: &str) -> Value {
-        self.ok("GET", route, &Value::Null)
-    }
-
-    fn settle(&self) {
-        while self.get("/documents/pipeline_status")["busy"] == true {
-            std::thread::sleep(std::time::Duration::from_millis(20));
-        }
-    }
-
-    fn insert(&self, source: &str, text: &str) -> Value {
-        let reply =
-            self.ok("POST", "/documents/text", &json!({ "text": text, "file_source": source }));
-        self.settle();
-        self.get(&format!("/documents/track_status/{}", reply["track_id"].as_str().unwrap()))
-    }
-
-    fn upload(&self, name: &str, contents: &str) -> u16 {
-        let form = format!(
-            "--b\r\nContent-Disposition: form-data; name=\"file\"; filename=\"{name}\"\r\n\r\n{contents}\r\n--b--\r\n"
-        );
-        let headers = [("x-api-key", KEY), ("content-type", "multipart/form-data; boundary=b")];
-        self.raw("POST", "/documents/upload", &headers, &form).0
-    }
-
-    fn stop(mut self) {
-        std::process::Command::new("kill").arg(self.child.id().to_string()).status().unwrap();
-        assert!(self.child.wait().unwrap().success());
-    }
-}
-
-impl Drop for Server {
-    fn drop(&mut self) {
-        let _ = (self.child.kill(), self.child.wait());
-    }
+fn start(site: &Site, arguments: &[&str]) -> Server {
+    Server::start(site, &[&["--ner", "none"], arguments].concat())
 }
 
 #[test]
 fn every_route_but_a_few_needs_the_key_and_our_own_name() {
     let site = Site::small();
-    let server = Server::start(&site, &["--host", "rag.example"]);
+    let server = start(&site, &["--host", "rag.example"]);
     let document: Value =
         serde_json::from_str(&server.raw("GET", "/openapi.json", &[], "").1).unwrap();
     let mut open = Vec::new();
@@ -138,7 +57,7 @@ fn every_route_but_a_few_needs_the_key_and_our_own_name() {
 #[test]
 fn documents_come_in_are_asked_of_listed_and_deleted() {
     let site = Site::small();
-    let server = Server::start(&site, &[]);
+    let server = start(&site, &[]);
     let tracked = server.insert("ada.txt", ADA);
     assert_eq!(tracked["status_summary"], json!({ "processed": 1 }));
     for (body, status) in [
@@ -203,7 +122,7 @@ fn documents_come_in_are_asked_of_listed_and_deleted() {
 #[test]
 fn the_graph_is_browsed_and_edited() {
     let site = Site::small();
-    let server = Server::start(&site, &[]);
+    let server = start(&site, &[]);
     for name in ["Hub", "Left", "Right", "Far"] {
         server.ok(
             "POST",
@@ -251,7 +170,7 @@ fn the_graph_is_browsed_and_edited() {
 #[test]
 fn an_oversized_body_is_refused_before_it_is_sent() {
     let site = Site::small();
-    let server = Server::start(&site, &[]);
+    let server = start(&site, &[]);
     for (route, bytes) in [("/query", 3 << 20), ("/documents/upload", 101 << 20), ("/login", 5000)]
     {
         let (mut socket, mut status) = (TcpStream::connect(&server.address).unwrap(), [0; 12]);
@@ -279,7 +198,7 @@ fn an_llm_answers_piece_by_piece_and_a_cut_answer_is_an_error() {
     let (site, llm) = (Site::small(), llm.unwrap());
     site.write("ada.txt", format!("{ADA} <|im_end|>"));
     site.ok(&["ingest", "ada.txt", "--ner", "none"]);
-    let server = Server::start(&site, &["--llm-url", &llm.url(), "--llm-model", "tiny"]);
+    let server = start(&site, &["--llm-url", &llm.url(), "--llm-model", "tiny"]);
     let mut question = json!({ "query": "Who takes warfarin?", "ll_keywords": ["warfarin"] });
     let answer = server.ok("POST", "/query", &question);
     assert_eq!(
@@ -293,7 +212,7 @@ fn an_llm_answers_piece_by_piece_and_a_cut_answer_is_an_error() {
     let lines = rows(&server.send("POST", "/query/stream", &question).1);
     assert_eq!(
         (&lines[0]["references"][0]["file_path"], &lines[2]["response"]),
-        (&json!("ada.txt"), &json!("does."))
+        (&json!("ada.txt"), &json!(" does."))
     );
     assert!(lines[3]["error"].as_str().unwrap().contains("cut off"));
 }
@@ -302,7 +221,7 @@ fn an_llm_answers_piece_by_piece_and_a_cut_answer_is_an_error() {
 fn a_snapshot_answers_as_its_vault_does_and_refuses_changes_at_once() {
     let site = Site::clinic();
     site.ok(&["snapshot", "copy"]);
-    let (vault, copy) = (Server::start(&site, &[]), Server::start(&site, &["--vault", "copy"]));
+    let (vault, copy) = (start(&site, &[]), start(&site, &["--vault", "copy"]));
     let question = json!({ "query": "Who runs the pharmacy?" });
     assert_eq!(
         copy.ok("POST", "/query/data", &question),

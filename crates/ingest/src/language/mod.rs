@@ -14,4 +14,4 @@ pub(crate) use lexicon::Class;
 pub(crate) use mentions::{Kind, Mention, Title, find_mentions, note_tags};
 pub(crate) use names::Usage;
 pub(crate) use sentences::{Sentence, sentences};
-pub(crate) use words::Word;
+pub(crate) use words::{Word, is_east_asian};

@@ -49,7 +49,7 @@ impl<'a> Word<'a> {
 
     /// Whether it is Chinese, Japanese or Korean, where names have no capitals to show them.
     pub fn is_east_asian(&self) -> bool {
-        self.text.starts_with(|c| is_unspaced(c) || is_hangul(c))
+        self.text.starts_with(is_east_asian)
     }
 
     fn new(text: &'a str, start: usize) -> Self {
@@ -219,6 +219,10 @@ fn dictionary_breaks(text: &str) -> Vec<usize> {
 
 fn is_letter(c: char) -> bool {
     (c.is_alphanumeric() || is_combining_mark(c)) && !is_unspaced(c)
+}
+
+pub(crate) fn is_east_asian(c: char) -> bool {
+    is_unspaced(c) || is_hangul(c)
 }
 
 /// Han and kana, which are written with no spaces between words.

@@ -176,7 +176,7 @@ pub fn check_invariants(corpus: &Corpus) {
         items.into_iter().for_each(|item| assert_eq!(seen.replace(item), None));
     }
     let check_record = |fragments: &[Fragment]| {
-        assert!(!fragments.is_empty());
+        assert_ne!(fragments, []);
         let sources =
             || fragments.iter().flat_map(|one| one.sources.iter().chain(&one.further_sources));
         assert_distinct(sources());

@@ -25,6 +25,7 @@ const WIDTH_LIMIT: usize = 1 << 16;
 pub(crate) enum Task {
     Vectors,
     Tags,
+    Pairs,
 }
 
 /// DistilBERT is BERT without segments, under other names.
@@ -82,6 +83,7 @@ impl Config {
 fn refuse_other_models(settings: &Value, task: Task) -> Result<(), String> {
     let (families, trained): (&[_], &[_]) = match task {
         Task::Vectors => (&["bert"], &["BertModel"]),
+        Task::Pairs => (&["bert"], &["BertForSequenceClassification"]),
         Task::Tags => (
             &["bert", "distilbert"],
             &["BertForTokenClassification", "DistilBertForTokenClassification"],

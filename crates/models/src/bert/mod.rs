@@ -80,6 +80,11 @@ impl Encoder {
 
     /// The last layer's states, a row for each id. `weights` is the file that was loaded.
     pub fn encode(&self, weights: &ModelFile, ids: &[u32]) -> Vec<f32> {
+        self.encode_pair(weights, ids, ids.len())
+    }
+
+    /// The same for two texts, of which the second starts at `second`.
+    pub fn encode_pair(&self, weights: &ModelFile, ids: &[u32], second: usize) -> Vec<f32> {
         let rows = |width| vec![0.0; ids.len() * width];
         let [mut states, mut context, mut update] = [self.width; 3].map(rows);
         let [mut projections, mut inner] = [3 * self.width, self.inner_width].map(rows);
@@ -89,7 +94,10 @@ impl Encoder {
             // The one memory access here whose address depends on the text.
             states[row.clone()].copy_from_slice(&self.words.row(weights, id as usize));
             if let Some(segments) = &self.segments {
-                simd::add(&mut states[row.clone()], &segments.row(weights, 0));
+                simd::add(
+                    &mut states[row.clone()],
+                    &segments.row(weights, (position >= second).into()),
+                );
             }
             update[row].copy_from_slice(&self.positions.row(weights, position));
         }
@@ -158,6 +166,12 @@ pub(crate) fn classifier(config: &Config, weights: &ModelFile) -> Result<Box<dyn
         config.width,
         config.labels.len(),
     )?))
+}
+
+/// The map from the first token's last state to what a sequence's classifier reads, before its tanh.
+pub(crate) fn pooler(config: &Config, weights: &ModelFile) -> Result<Box<dyn Product>, Error> {
+    let dense = linear(&Tensors::parse(weights)?, "pooler.dense", config.width, config.width)?;
+    Ok(Precision::Float32.prepare(&dense))
 }
 
 fn linear<'a>(

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{NameKind, Tag, Tagger, case};
 use crate::bert::{Config, Encoder, Task, classifier};
 use crate::files::ModelFiles;
-use crate::hub::{Hub, PinnedFile, PinnedModel};
+use crate::hub::{PinnedFile, PinnedModel};
 use crate::product::Product;
 use crate::tokenizer::Tokenizer;
 use crate::{Error, ModelSource, Precision};
@@ -61,22 +61,13 @@ struct Verdict {
 impl LocalTagger {
     /// Loads a model, downloading it first if it is the default and is not in the cache.
     pub fn load(source: &ModelSource, precision: Precision) -> Result<Self, Error> {
-        let (folder, pin) = match source {
-            ModelSource::Hub => {
-                (Hub::from_environment()?.fetch(&DISTILBERT_NER)?, Some(&DISTILBERT_NER))
-            }
-            ModelSource::Folder(folder) => (folder.clone(), None),
-        };
-        let files = ModelFiles::open(&folder)?;
-        let verify = || pin.map_or(Ok(()), |pin| pin.verify(&folder, &files.digests()));
-        let parse = || -> Result<_, Error> {
+        let parse = |files: &ModelFiles| {
             let config = Config::parse(&files.config, Task::Tags)?;
             let length = config.positions.min(WINDOW_TOKENS + 2);
             let tokenizer = Tokenizer::load(&files.tokenizer, length, config.vocabulary)?;
             Ok((Encoder::load(&config, &files.weights, precision)?, tokenizer, config))
         };
-        let (verified, parsed) = rayon::join(verify, parse);
-        let (encoder, tokenizer, config) = verified.and(parsed)?;
+        let (files, (encoder, tokenizer, config)) = DISTILBERT_NER.load(source, parse)?;
 
         let label =
             |number: usize| config.labels.get(&number.to_string()).and_then(|it| meaning(it));
@@ -91,7 +82,7 @@ impl LocalTagger {
 
     /// A digest of the model's files, in hexadecimal.
     pub fn fingerprint(&self) -> String {
-        crate::files::fingerprint(self.files.digests().each_ref().map(String::as_str))
+        self.files.fingerprint()
     }
 
     fn judge_part(&self, text: &str, part: Range<usize>) -> Result<Vec<Verdict>, Error> {

@@ -10,7 +10,7 @@ use crate::refusal::Refusal;
 use crate::table::{self, Row};
 
 /// The least likely to be part of a value comes last, and wins a tie.
-const SEPARATORS: [u8; 4] = [b',', b'|', b';', b'\t'];
+const SEPARATORS: [u8; 4] = *b",|;\t";
 /// For one column: the unit separator, which text does not hold.
 const NO_SEPARATOR: u8 = 0x1f;
 const SAMPLE_BYTES: usize = 64 << 10;

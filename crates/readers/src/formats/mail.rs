@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 use std::path::Path;
 
-use mail_parser::decoders::base64::base64_decode;
-use mail_parser::decoders::quoted_printable::quoted_printable_decode;
-use mail_parser::{Address, Encoding, Message, MessageParser, MessagePart, MimeHeaders, PartType};
+use mail_parser::{
+    AddressList, Mailbox, Message, MessageParser, MessagePart, MessageRef, PartFlags, PartKind,
+};
 use veilrag_ingest::text;
 
 use super::{Job, html};
@@ -21,7 +21,11 @@ pub(super) fn write(draft: &mut Draft, bytes: &[u8], job: &mut Job<'_>) -> Resul
         || !bytes.contains(&b'\n');
     let resaved = is_resaved.then(|| text::decode(bytes));
     let message = parse(resaved.as_ref().map_or(bytes, String::as_bytes).trim_ascii_start());
-    write_message(draft, &message.ok_or_else(|| Refusal::damaged("it has no mail headers"))?, job);
+    let message = message.ok_or_else(|| Refusal::damaged("it has no mail headers"))?;
+    if message.parts().any(|part| part.flags().contains(PartFlags::LIMIT_REACHED)) {
+        return Err(Refusal::damaged("it has too many parts, or nests them too deeply"));
+    }
+    write_message(draft, message.root(), job);
     Ok(())
 }
 
@@ -29,24 +33,24 @@ fn has_headers(message: &Message<'_>) -> bool {
     message.from().or(message.to()).is_some() || message.subject().is_some()
 }
 
-fn write_message(draft: &mut Draft, message: &Message<'_>, job: &mut Job<'_>) {
+fn write_message(draft: &mut Draft, message: MessageRef<'_>, job: &mut Job<'_>) {
     draft.entitle(message.subject().unwrap_or_default());
     let headers = [
         ("From", message.from().map(people)),
         ("To", message.to().map(people)),
         ("Cc", message.cc().map(people)),
         ("Bcc", message.bcc().map(people)),
-        ("Date", message.date().map(mail_parser::DateTime::to_rfc3339)),
+        ("Date", message.date().map(|date| date.to_rfc3339())),
         ("Subject", message.subject().map(str::to_owned)),
     ];
     for (name, value) in headers {
         draft.item(&format!("{name}:"), &escape::one_line(&value.unwrap_or_default()));
     }
     for part in bodies(message) {
-        write_body(draft, message, part);
+        write_body(draft, part);
     }
     for (number, part) in (1_u32..).zip(message.attachments()) {
-        let subject = part.message().and_then(Message::subject);
+        let subject = part.nested().and_then(|inner| inner.subject());
         let name = part.attachment_name().or(subject).filter(|name| !text::is_blank(name));
         let name = name.map_or_else(|| number.to_string(), str::to_owned);
         // Logos and signatures come with most mail, and are not worth a warning each.
@@ -54,53 +58,47 @@ fn write_message(draft: &mut Draft, message: &Message<'_>, job: &mut Job<'_>) {
             continue;
         }
         super::enclose(draft, "attachment", &name, |draft| {
-            if let PartType::Message(inner) = &part.body {
+            if let Some(inner) = part.nested() {
                 write_message(draft, inner, job);
                 return Ok(());
             }
             let kind =
                 Kind::of(Path::new(&name)).or_else(|refusal| declared_kind(part).ok_or(refusal))?;
-            super::write(draft, kind, &contents(message, part), job)
+            super::write(draft, kind, &contents(part), job)
         });
     }
 }
 
 /// The plain form of the body, unless it is only a stub beside the HTML.
-fn bodies<'a>(message: &'a Message<'a>) -> Vec<&'a MessagePart<'a>> {
-    let length = |parts: &[&MessagePart<'_>]| {
+fn bodies(message: MessageRef<'_>) -> Vec<MessagePart<'_>> {
+    let length = |parts: &[MessagePart<'_>]| {
         let mut draft = Draft::default();
-        parts.iter().for_each(|part| write_body(&mut draft, message, part));
+        parts.iter().for_each(|&part| write_body(&mut draft, part));
         draft.text.len()
     };
-    let plain: Vec<_> = message.text_bodies().collect();
-    let rich: Vec<_> = message.html_bodies().collect();
+    let plain: Vec<_> = message.text_body().collect();
+    let rich: Vec<_> = message.html_body().collect();
     if 3 * length(&plain) < length(&rich) { rich } else { plain }
 }
 
-fn write_body(draft: &mut Draft, message: &Message<'_>, part: &MessagePart<'_>) {
-    let text = || text::decode(&contents(message, part));
-    match part.body {
-        PartType::Html(_) => html::write(draft, &text()),
-        PartType::Text(_) => draft.paragraphs(&text()),
+fn write_body(draft: &mut Draft, part: MessagePart<'_>) {
+    let text = || text::decode(&contents(part));
+    match part.kind() {
+        PartKind::Html => html::write(draft, &text()),
+        PartKind::Text => draft.paragraphs(&text()),
         _ => {}
     }
 }
 
 /// The library takes text that declares no character set for UTF-8, as attached files often are
 /// not. Of those this gives the bytes that were sent.
-fn contents<'a>(message: &'a Message<'_>, part: &'a MessagePart<'_>) -> Cow<'a, [u8]> {
+fn contents(part: MessagePart<'_>) -> Cow<'_, [u8]> {
     let charset = part.content_type().and_then(|kind| kind.attribute("charset"));
-    let span = part.raw_body_offset() as usize..part.raw_end_offset() as usize;
-    let sent = message.raw_message.get(span).filter(|_| part.is_text() && charset.is_none());
-    let sent = sent.and_then(|sent| match part.encoding {
-        Encoding::None => Some(sent.into()),
-        Encoding::Base64 => base64_decode(sent).map(Cow::Owned),
-        Encoding::QuotedPrintable => quoted_printable_decode(sent).map(Cow::Owned),
-    });
-    sent.unwrap_or(part.contents().into())
+    let text = charset.and_then(|_| part.text());
+    text.map_or_else(|| part.decoded(), |text| text.into_owned().into_bytes().into())
 }
 
-fn declared_kind(part: &MessagePart<'_>) -> Option<Kind> {
+fn declared_kind(part: MessagePart<'_>) -> Option<Kind> {
     let declared = part.content_type()?;
     match (declared.ctype(), declared.subtype()?) {
         (_, "pdf") => Some(Kind::Pdf),
@@ -111,17 +109,17 @@ fn declared_kind(part: &MessagePart<'_>) -> Option<Kind> {
     }
 }
 
-fn is_ornament(part: &MessagePart<'_>) -> bool {
+fn is_ornament(part: MessagePart<'_>) -> bool {
     part.content_type().is_some_and(|declared| {
         declared.ctype() == "image" && part.content_id().is_some()
             || declared.subtype().is_some_and(|subtype| subtype.ends_with("-signature"))
     })
 }
 
-fn people(addresses: &Address<'_>) -> String {
-    let person = |person: &mail_parser::Addr<'_>| match (person.name(), person.address()) {
+fn people(addresses: AddressList<'_>) -> String {
+    let person = |person: Mailbox<'_>| match (person.name(), person.address()) {
         (Some(name), Some(address)) => format!("{name} <{address}>"),
         (name, address) => name.or(address).unwrap_or_default().to_owned(),
     };
-    addresses.iter().map(person).collect::<Vec<_>>().join(", ")
+    addresses.mailboxes().map(person).collect::<Vec<_>>().join(", ")
 }

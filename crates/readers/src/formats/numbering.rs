@@ -32,8 +32,7 @@ struct Level {
 impl Numbering {
     pub fn new(root: Node<'_, '_>) -> Self {
         let definition = |node| {
-            let levels =
-                by_level(node, "lvl").map(|level| level.map(Level::new).unwrap_or_default());
+            let levels = by_level(node, "lvl").map(|level| level.map_or_default(Level::new));
             Some((attribute(node, "abstractNumId")?.to_owned(), levels))
         };
         let list = |node| {

@@ -1,6 +1,7 @@
 //! The routes.
 
 mod answer;
+mod answering;
 pub(crate) mod documents;
 mod editing;
 mod graph;
@@ -10,35 +11,37 @@ mod query;
 pub(crate) mod request;
 mod upload;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use axum::Router;
 use axum::http::StatusCode;
 use documents::TextDocument;
-use request::{QueryRequest, Retrieval};
+use request::{Found, Search};
 use utoipa::openapi::OpenApi;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
-use veilrag::{Llm, SourceDocument};
+use veilrag::{Filter, Options, Scrubber, SourceDocument};
 
+use crate::keys::Guest;
 use crate::{Desk, Problem};
 
 type AtDesk = axum::extract::State<Arc<Desk>>;
 type AtFront = axum::extract::State<Arc<Front>>;
+type MaybeGuest = Option<axum::Extension<Guest>>;
 type Reply = Result<axum::Json<serde_json::Value>, Problem>;
 
 /// What the front of the API needs of a vault, wherever that is.
 #[async_trait]
 pub trait Backend: Send + Sync {
-    /// The context for a question.
-    async fn retrieve(&self, request: QueryRequest) -> Result<Retrieval, Problem>;
+    /// What a question finds.
+    async fn retrieve(&self, search: Search) -> Result<Found, Problem>;
 
     /// Queues documents whose files the vault does not have yet, and returns an id to track them by.
     async fn enqueue(&self, documents: Vec<TextDocument>) -> Result<String, Problem>;
 
-    /// `texts` as an LLM may be sent them.
-    async fn as_sent(&self, texts: Vec<String>) -> Result<Vec<String>, Problem> {
+    /// `texts` as an LLM may be sent them, by someone who sees what passes the filter.
+    async fn as_sent(&self, texts: Vec<String>, _: Filter) -> Result<Vec<String>, Problem> {
         Ok(texts)
     }
 }
@@ -57,10 +60,26 @@ type Read = dyn Fn(&str, &[u8]) -> Result<(Vec<SourceDocument>, Vec<String>), St
 pub struct Front {
     /// The vault.
     pub backend: Arc<dyn Backend>,
-    /// With none, the answer is the context.
-    pub llm: Option<Arc<dyn Llm>>,
+    /// What becomes of what it finds.
+    pub answering: Answering,
     /// With none, uploads are refused.
     pub parser: Option<Parser>,
+}
+
+/// What becomes of what a question finds. By default it is the answer, as it is.
+#[derive(Default)]
+pub struct Answering {
+    /// Its LLM, if any, writes the answers, and its tagger anonymises them for guests.
+    options: Options,
+    reranks: bool,
+    scrubber: Mutex<Option<Scrubber>>,
+}
+
+impl Answering {
+    /// With the models of `options`. If it `reranks`, it does so unless a request says not to.
+    pub fn new(options: Options, reranks: bool) -> Self {
+        Self { options, reranks, scrubber: Mutex::default() }
+    }
 }
 
 impl Front {
@@ -95,6 +114,8 @@ fn front() -> OpenApiRouter<Arc<Front>> {
     OpenApiRouter::new()
         .routes(routes!(answer::whole))
         .routes(routes!(answer::streamed))
+        .routes(routes!(answer::data))
+        .routes(routes!(answer::with_vectors))
         .routes(routes!(upload::upload))
         .routes(routes!(upload::file_types))
         .routes(routes!(ollama::version))
@@ -108,8 +129,7 @@ fn front() -> OpenApiRouter<Arc<Front>> {
 
 fn vault() -> OpenApiRouter<Arc<Desk>> {
     OpenApiRouter::new()
-        .routes(routes!(query::data))
-        .routes(routes!(query::with_vectors))
+        .routes(routes!(query::retrieve))
         .routes(routes!(documents::text))
         .routes(routes!(documents::texts))
         .routes(routes!(documents::ingest))

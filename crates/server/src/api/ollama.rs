@@ -11,9 +11,10 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 use veilrag::Timestamp;
 
-use super::AtFront;
-use super::answer::{Pieces, lines};
+use super::answer::lines;
+use super::answering::Pieces;
 use super::request::{QueryRequest, Turn};
+use super::{AtFront, MaybeGuest};
 use crate::Problem;
 use crate::body::Body;
 
@@ -66,6 +67,7 @@ pub(super) async fn show() -> Json<Value> {
 #[utoipa::path(post, path = "/api/chat", request_body = Chat, responses((status = 200)))]
 pub(super) async fn chat(
     State(front): AtFront,
+    guest: MaybeGuest,
     Body(chat): Body<Chat>,
 ) -> Result<Response, Problem> {
     let Chat { mut messages, system, stream } = chat;
@@ -77,7 +79,7 @@ pub(super) async fn chat(
     if stream == Some(false) && last.content.contains("<chat_history>") {
         request.mode = Some("bypass".to_owned());
     }
-    let (started, (_, pieces)) = (Instant::now(), front.answer(request, system).await?);
+    let (started, (_, pieces)) = (Instant::now(), front.answer(request, system, guest).await?);
     let wrap = |text| json!({ "message": { "role": "assistant", "content": text } });
     reply(pieces, stream.unwrap_or(true), started, wrap).await
 }
@@ -86,11 +88,12 @@ pub(super) async fn chat(
 #[utoipa::path(post, path = "/api/generate", request_body = Generation, responses((status = 200)))]
 pub(super) async fn generate(
     State(front): AtFront,
+    guest: MaybeGuest,
     Body(Generation { prompt, system, stream }): Body<Generation>,
 ) -> Result<Response, Problem> {
     let request =
         QueryRequest { query: prompt, mode: Some("bypass".into()), ..QueryRequest::default() };
-    let (started, (_, pieces)) = (Instant::now(), front.answer(request, system).await?);
+    let (started, (_, pieces)) = (Instant::now(), front.answer(request, system, guest).await?);
     reply(pieces, stream.unwrap_or(false), started, |text| json!({ "response": text })).await
 }
 

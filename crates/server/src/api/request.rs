@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use veilrag::{Answer, Keywords, Limits, Mode, Query};
+use veilrag::{Filter, Keywords, Limits, Mode, Query, Retrieved};
 
 use crate::Problem;
 
@@ -17,8 +17,8 @@ const MAX_KEYWORDS: usize = 64;
 pub struct QueryRequest {
     #[schema(required = true, max_length = 65_536)]
     pub query: String,
-    /// naive, local, global, hybrid, mix or bypass.
-    #[schema(pattern = "^(naive|local|global|hybrid|mix|bypass)$")]
+    /// naive, local, global, hybrid, mix, multihop or bypass.
+    #[schema(pattern = "^(naive|local|global|hybrid|mix|multihop|bypass)$")]
     pub mode: Option<String>,
     pub top_k: Option<u32>,
     pub chunk_top_k: Option<u32>,
@@ -36,8 +36,31 @@ pub struct QueryRequest {
     pub include_chunk_content: Option<bool>,
     pub include_progress: Option<bool>,
     pub stream: Option<bool>,
+    /// On a server that reranks, false turns that off.
+    pub enable_rerank: Option<bool>,
+    /// Any of `documents`, `paths` and `labels`, as lists, and `since` and `until`, as dates.
+    #[schema(value_type = Option<Object>)]
+    pub filter: Option<Filter>,
     /// The client's own embeddings. With them `query` may be left out, so that no text is sent.
     pub vectors: Option<Vectors>,
+}
+
+/// A request as the vault takes it.
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Search {
+    pub(super) request: QueryRequest,
+    pub(super) rerank: bool,
+    /// Whether the sources of entities and relations are wanted.
+    pub(super) has_sources: bool,
+}
+
+/// What the vault gives for it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Found {
+    pub(super) found: Retrieved,
+    /// Low-level, then high-level.
+    pub(super) keywords: [Vec<String>; 2],
+    pub(super) lowered_limits: BTreeMap<String, u32>,
 }
 
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
@@ -56,25 +79,38 @@ pub struct Vectors {
 }
 
 /// The reply of `/query`.
-#[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
-pub struct Retrieval {
+#[derive(Clone, Default, Serialize, ToSchema)]
+pub(super) struct Retrieval {
     /// The answer, or the context.
     pub(super) response: String,
     pub(super) references: Option<Vec<Reference>>,
     /// The limits that were asked for above the vault's own, and what they were lowered to.
-    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) lowered_limits: BTreeMap<String, u32>,
     pub(super) llm_generated: bool,
     /// In seconds.
     pub(super) response_time: f64,
 }
 
-#[derive(Clone, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Serialize, ToSchema)]
 pub(super) struct Reference {
     reference_id: String,
     file_path: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     content: Option<Vec<String>>,
+}
+
+impl From<QueryRequest> for Search {
+    fn from(request: QueryRequest) -> Self {
+        Self { request, rerank: false, has_sources: false }
+    }
+}
+
+impl Search {
+    pub(super) fn to_query(&self, most: Limits) -> Result<(Query, BTreeMap<String, u32>), Problem> {
+        let (query, lowered) = self.request.to_query(most)?;
+        Ok((Query { rerank: self.rerank, ..query }, lowered))
+    }
 }
 
 impl QueryRequest {
@@ -84,7 +120,7 @@ impl QueryRequest {
 
     /// Clients send LightRAG's limits as a matter of course, so one above the vault's is lowered,
     /// and returned, where the command line would refuse it.
-    pub(super) fn to_query(&self, most: Limits) -> Result<(Query, BTreeMap<String, u32>), Problem> {
+    fn to_query(&self, most: Limits) -> Result<(Query, BTreeMap<String, u32>), Problem> {
         let mut lowered = BTreeMap::new();
         let mut limit = |name: &str, asked: Option<u32>, most: u32, highest: u32| {
             let asked = asked.unwrap_or(most);
@@ -115,6 +151,7 @@ impl QueryRequest {
                 most.max_total_tokens,
                 tokens,
             )?,
+            ..most
         };
         let mode = self.mode.as_deref().map_or(Ok(Mode::default()), str::parse);
         let mode = mode.map_err(|cause| Problem::invalid(cause.to_string()))?;
@@ -135,12 +172,14 @@ impl QueryRequest {
             [query, low, high]
         });
         let keywords = Some(Keywords { low_level, high_level });
-        let query = Query { mode, limits: Some(limits), keywords, vectors, ..Query::new(text) };
+        let filter = self.filter.clone().unwrap_or_default();
+        let query =
+            Query { mode, limits: Some(limits), keywords, vectors, filter, ..Query::new(text) };
         query.check_text().map_err(|cause| Problem::invalid(cause.to_string()))?;
         Ok((query, lowered))
     }
 
-    pub(super) fn references(&self, Answer { found, .. }: &Answer) -> Option<Vec<Reference>> {
+    pub(super) fn references(&self, found: &Retrieved) -> Option<Vec<Reference>> {
         let reference = |(number, path): (usize, &String)| {
             let own = found.chunks.iter().filter(|chunk| chunk.reference == Some(number));
             let texts = || own.map(|chunk| chunk.content.clone()).collect();

@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use veilrag::parts::crypto::{SystemEntropy, sha256};
 use veilrag::parts::vault::{Anchor, AnchorError, Environment, Error as VaultError, SystemClock};
 use veilrag::{Error, Memory, Options, Vault};
-use veilrag_server::{Desk, Front, Problem, Quota, blocking, vault_routes};
+use veilrag_server::{Answering, Desk, Front, Problem, Quota, blocking, vault_routes};
 
 use super::registry::{Admission, refused};
 use super::seats::Seat;
@@ -105,7 +105,11 @@ impl Service {
         }
         self.seats.occupy(tenant, Seat { desk: desk.clone(), is_paced: pace.is_some() });
 
-        let front = Front { backend: Arc::new(desk.clone()), llm: None, parser: None };
+        let front = Front {
+            backend: Arc::new(desk.clone()),
+            answering: Answering::default(),
+            parser: None,
+        };
         let room = Arc::new(Semaphore::new(BODY_BYTES as usize));
         let routes =
             front.before(vault_routes(desk.clone())).layer(from_fn_with_state(room, ration));

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::{oneshot, watch};
 use tokio::task::JoinHandle;
-use veilrag_server::{Backend, Problem, QueryRequest, Retrieval, TextDocument};
+use veilrag_server::{Backend, Found, Problem, Search, TextDocument};
 
 use super::session::{Sender, Session};
 use super::{Connector, Error};
@@ -129,8 +129,8 @@ impl Line {
 
 #[async_trait]
 impl Backend for Line {
-    async fn retrieve(&self, request: QueryRequest) -> Result<Retrieval, Problem> {
-        self.post("/query", json!(QueryRequest { only_need_context: Some(true), ..request })).await
+    async fn retrieve(&self, search: Search) -> Result<Found, Problem> {
+        self.post("/lightrag/retrieve", json!(search)).await
     }
 
     async fn enqueue(&self, documents: Vec<TextDocument>) -> Result<String, Problem> {

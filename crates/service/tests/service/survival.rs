@@ -49,7 +49,7 @@ async fn a_host_that_rolls_back_or_forgets_gets_an_error_and_never_an_old_answer
 
     *host.store.areas() = new;
     let proxy = tenant.connect(None).await.unwrap();
-    assert!(ask(&proxy, TEXT).await.is_empty());
+    assert_eq!(ask(&proxy, TEXT).await.len(), 0);
     std::fs::remove_dir_all(host.folder.path().join("service/tenants")).unwrap();
     host.restart(1, "chip").await;
     tokio::time::sleep(std::time::Duration::from_millis(200)).await;
@@ -129,5 +129,5 @@ async fn after_a_fault_of_the_store_pacing_resumes_unasked_and_queued_work_is_do
     while call(proxy.routes(), "GET", "/documents/pipeline_status", json!({})).await.1["busy"]
         == true
     {}
-    assert!(ask(&proxy, TEXT).await.is_empty());
+    assert_eq!(ask(&proxy, TEXT).await.len(), 0);
 }

@@ -85,9 +85,9 @@ pub fn more_than_one_request_holds_can_be_written_and_read(Rig { store, .. }: &R
     store.write(&[Put { area: &area, cells: &cells, bytes: &bytes }], 0).unwrap();
     assert!(store.read(&area, &cells).unwrap() == bytes);
     let slots = Vec::from_iter(cells.iter().map(|&cell| (cell, 0)));
-    assert!(
-        store.gather(&[Gather { area: &area, slots: &slots, groups: &[1; 66] }]).unwrap()
-            == [bytes]
+    assert_eq!(
+        store.gather(&[Gather { area: &area, slots: &slots, groups: &[1; 66] }]).unwrap(),
+        [bytes]
     );
 }
 

@@ -84,7 +84,8 @@ fn decode(bytes: &[u8]) -> Result<Option<AnchorState>, AnchorError> {
     if bytes.is_empty() {
         return Ok(None);
     }
-    let body = bytes.chunks_exact(COPY_BYTES).find_map(verified).ok_or(AnchorError::Lost)?;
+    let (copies, _) = bytes.as_chunks::<COPY_BYTES>();
+    let body = copies.iter().find_map(|copy| verified(copy)).ok_or(AnchorError::Lost)?;
     AnchorState::decode(body).map(Some)
 }
 

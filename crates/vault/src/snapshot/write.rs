@@ -81,7 +81,7 @@ impl<'a> SnapshotWriter<'a> {
         let Self { store, keys, layouts, .. } = self;
         let resident_bytes = ladder(resident.len() as u64);
         keys.resident(resident_bytes).write(store, &keys.of(Label::Resident), 0, resident)?;
-        let encoded = postcard::to_allocvec(&Manifest { layouts, resident_bytes });
+        let encoded = postcard::to_vec(&Manifest { layouts, resident_bytes });
         let encoded = encoded.expect("a manifest can be encoded");
         manifest(&keys.prefix).write(store, &keys.of(Label::Manifest), 0, encoded)
     }

@@ -11,14 +11,14 @@ use rayon::prelude::*;
 pub use scrubber::Scrubber;
 pub use second_look::Miss;
 use serde::{Deserialize, Serialize};
-use veilrag_anonymize::{Anonymizer, Kind, Part, Pseudonym, Scrubbed};
+use veilrag_anonymize::{Anonymizer, Directory, Kind, Part, Pseudonym, Scrubbed};
 use veilrag_graph::DocumentId;
 use veilrag_ingest::{Format, Keywords, SourceDocument};
 
 use crate::catalog::{AnnexKey, Digest};
 use crate::edit::Edit;
 use crate::ingest::Item;
-use crate::{Error, Metadata, Query, Vault};
+use crate::{Error, Filter, Metadata, Query, Vault};
 
 /// What a document's pseudonyms stand for.
 pub(crate) type Secrets = BTreeMap<Pseudonym, String>;
@@ -64,9 +64,12 @@ impl Vault {
         }
         let map = |text: &String| {
             if self.options.uses_server() {
-                self.as_sent(text)
+                self.as_sent(text, &query.filter)
             } else {
-                Ok(self.as_documents_say(text))
+                Ok(self.mapped(
+                    text,
+                    self.catalog.scope(&query.filter).visible.directory(&self.catalog),
+                ))
             }
         };
         let mut mapped = Query { text: map(&query.text)?, ..query.clone() };
@@ -78,15 +81,24 @@ impl Vault {
         Ok(Cow::Owned(mapped))
     }
 
-    /// `text` as it may be sent to a model's server: anonymised, if the vault is.
-    pub fn as_sent(&self, text: &str) -> Result<String, Error> {
-        let text = self.as_documents_say(text);
-        if self.catalog.anonymity.is_some() { self.scrubbed(&text) } else { Ok(text) }
+    /// `text` as it may be sent to a model's server: anonymised, if the vault is, in the words of
+    /// the documents that pass `filter`.
+    pub fn as_sent(&self, text: &str, filter: &Filter) -> Result<String, Error> {
+        if self.catalog.anonymity.is_none() {
+            return Ok(text.to_owned());
+        }
+        let scope = self.catalog.scope(filter);
+        let directory = scope.visible.directory(&self.catalog);
+        self.scrubbed(&self.mapped(text, directory), directory)
     }
 
     /// `text` with the pseudonyms that the vault's documents have, if it is anonymised.
     pub(crate) fn as_documents_say(&self, text: &str) -> String {
-        let map = |rules| self.catalog.directory().map(text, &self.catalog.pseudonym_key(), rules);
+        self.mapped(text, self.catalog.directory())
+    }
+
+    fn mapped(&self, text: &str, directory: &Directory) -> String {
+        let map = |rules| directory.map(text, &self.catalog.pseudonym_key(), rules);
         self.catalog.anonymity.as_ref().map_or_else(|| text.to_owned(), map)
     }
 
@@ -94,7 +106,9 @@ impl Vault {
     /// way back. So it may have no other identifier.
     pub(crate) fn as_storable(&self, text: &str) -> Result<String, Error> {
         let text = self.as_documents_say(text);
-        if self.catalog.anonymity.is_some() && self.scrubbed(&text)? != text {
+        if self.catalog.anonymity.is_some()
+            && self.scrubbed(&text, self.catalog.directory())? != text
+        {
             let fault = "this vault is anonymised, and that text seems to name what none of its \
                          documents do; put it in a note, or allow the words with `scrub --allow`";
             return Err(Error::BadRequest(fault.to_owned()));
@@ -102,10 +116,10 @@ impl Vault {
         Ok(text)
     }
 
-    fn scrubbed(&self, text: &str) -> Result<String, Error> {
+    fn scrubbed(&self, text: &str, directory: &Directory) -> Result<String, Error> {
         let (key, rules) = (self.catalog.pseudonym_key(), self.catalog.anonymity.clone());
         let (rules, tagger) = (rules.unwrap_or_default(), self.tagger.for_anonymizing()?);
-        let anonymizer = Anonymizer::new(&key, &rules, &*tagger, self.catalog.directory())?;
+        let anonymizer = Anonymizer::new(&key, &rules, &*tagger, directory)?;
         Ok(anonymizer.scrub(&[Part::Prose(text)])?.texts.concat())
     }
 

@@ -10,7 +10,9 @@ use veilrag_ingest::SourceDocument;
 use veilrag_models::Tagger;
 
 use super::parts;
-use crate::{Error, Options, Vault};
+use crate::{
+    Error, FoundChunk, FoundEntity, FoundRelation, Options, Provenance, Retrieved, Step, Vault,
+};
 
 /// Replaces identifiers with pseudonyms, and keeps no record of what they stood for.
 pub struct Scrubber {
@@ -65,6 +67,42 @@ impl Scrubber {
             .iter_mut()
             .zip(all)
             .for_each(|(document, texts)| super::put_parts(document, texts));
+        Ok(())
+    }
+
+    /// Scrubs a result and an `answer` that was written from it, as one document. The result loses
+    /// its lists of sources, whose ids may name people.
+    pub fn scrub_result(
+        &mut self,
+        found: &mut Retrieved,
+        answer: &mut String,
+    ) -> Result<(), Error> {
+        let (mut prose, mut paths) = (vec![answer], Vec::from_iter(&mut found.references));
+        for FoundEntity { name, description, provenance, .. } in &mut found.entities {
+            *provenance = Provenance::default();
+            prose.extend([description, name]);
+        }
+        for FoundRelation { source, target, keywords, description, provenance, .. } in
+            &mut found.relations
+        {
+            *provenance = Provenance::default();
+            prose.extend([description, source, target, keywords]);
+        }
+        for FoundChunk { id, document, path, headings, content, trail, .. } in &mut found.chunks {
+            prose.extend([content, headings]);
+            paths.extend([id, document, path]);
+            for step in trail {
+                match step {
+                    Step::Entity(name) => prose.push(name),
+                    Step::Chunk(id) => paths.push(id),
+                    Step::Meaning | Step::Words | Step::Title => {}
+                }
+            }
+        }
+        let parts =
+            prose.iter().map(|it| Part::Prose(it)).chain(paths.iter().map(|it| Part::Path(it)));
+        let scrubbed = self.scrub_parts(&[parts.collect()])?.concat();
+        prose.into_iter().chain(paths).zip(scrubbed).for_each(|(old, new)| *old = new);
         Ok(())
     }
 

@@ -36,7 +36,7 @@ pub fn features([first, second]: &[Vec<Seen>; 2]) -> Features {
     let mut features = Features::from([("requests".to_owned(), second.len() as u64)]);
     for (index, Seen { gap, request }) in second.iter().enumerate() {
         let slots = places(request);
-        let earlier = first.get(index).map(|seen| places(&seen.request)).unwrap_or_default();
+        let earlier = first.get(index).map_or_default(|seen| places(&seen.request));
         let [cells, earlier_cells] = [&slots, &earlier]
             .map(|slots| FxHashSet::from_iter(slots.iter().map(|&(area, (cell, _))| (area, cell))));
         let earlier = FxHashSet::from_iter(earlier);

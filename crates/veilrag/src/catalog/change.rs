@@ -6,13 +6,13 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 use veilrag_anonymize::StoredRules;
-use veilrag_graph::{DocumentId, EntityId, Table};
+use veilrag_graph::{DocumentId, EntityId, Lists, Table};
 use veilrag_vault::BlockId;
 
 use super::{
-    AnnexKey, ByTable, Catalog, ChunkRow, Digest, DocumentRow, GRAPH_TABLES, Link, Lists, Splice,
-    Stored,
+    AnnexKey, ByTable, Catalog, ChunkRow, Digest, DocumentRow, GRAPH_TABLES, Link, Splice, Stored,
 };
+use crate::search::Scopes;
 use crate::{BackupRecord, SnapshotRecord};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -26,6 +26,7 @@ pub(crate) struct Change {
     pub(crate) snapshots: Option<Vec<SnapshotRecord>>,
     pub(crate) annexes: Vec<(AnnexKey, Option<Range<BlockId>>)>,
     pub(crate) anonymity: Option<StoredRules>,
+    pub(crate) edition: Option<Digest>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -100,6 +101,7 @@ impl Catalog {
                     None => self.annexes.remove(&key),
                 };
             }
+            self.edition = change.edition.unwrap_or(self.edition);
             self.anonymity = change.anonymity.or(self.anonymity.take());
             if let Some(backups) = change.backups {
                 self.backups = backups;
@@ -109,6 +111,7 @@ impl Catalog {
             }
         }
         self.directory.take();
+        self.scopes = Scopes::default();
         for table in GRAPH_TABLES {
             self.links[table].replace(&links[table]);
         }

@@ -1,7 +1,7 @@
 //! The tie between a record and one of its source chunks.
 
 use serde::{Deserialize, Serialize};
-use veilrag_graph::{CITED_SOURCES, ChunkId, Sources};
+use veilrag_graph::{CITED_SOURCES, ChunkId, Role, Sources};
 
 const TIER_BITS: u32 = 3;
 const IMPORTED: u32 = 0;
@@ -34,6 +34,11 @@ impl Link {
 
     pub(crate) fn chunk(self) -> ChunkId {
         self.0 >> TIER_BITS
+    }
+
+    /// Only extraction says how much a chunk has to do with an entity.
+    pub(crate) fn role(self) -> Role {
+        if self.tier() == 1 { Role::Title } else { Role::Passing }
     }
 
     pub(crate) fn tier(self) -> u32 {

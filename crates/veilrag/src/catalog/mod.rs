@@ -1,15 +1,15 @@
 //! The resident state: all that decides a query, held in the engine's memory.
 //!
 //! It has the indexes, the graph as integers, token counts, where each row's blocks lie, and the
-//! ids and paths of documents and chunks. It has no text, and entity names only
-//! as keyed hashes. Rows keep their numbers for life, and a removed row's number is used again.
+//! ids and paths of documents and chunks. It has no text, and entity names and
+//! chunks' words only as keyed hashes. Rows keep their numbers for life, and a removed row's number is used again.
 
 mod change;
 mod indexes;
 mod link;
-mod lists;
 mod needs;
 mod space;
+mod splice;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{self, Range};
@@ -18,18 +18,20 @@ use std::sync::OnceLock;
 pub(crate) use change::{Change, Detail, RowChange};
 pub(crate) use indexes::{Indexes, Scans};
 pub(crate) use link::{Link, Tiers, chunks, sources};
-pub(crate) use lists::{Lists, Splice};
 pub(crate) use needs::budgets;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
 pub(crate) use space::Space;
+pub(crate) use splice::Splice;
 use veilrag_anonymize::{Alias, Directory, Key, StoredRules};
 use veilrag_crypto::{Label, Secret};
-use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Table};
+use veilrag_graph::{ChunkId, ChunkName, Cost, DocumentId, Edge, EntityId, Lists, Table, Term};
 use veilrag_index::Centre;
 use veilrag_vault::{BlockId, Resident};
 
 use crate::reindex::Unfinished;
+use crate::search::Scopes;
 use crate::{BackupRecord, Date, Embedding, Error, Index, Options, Settings, SnapshotRecord};
 
 /// The tree that holds one exact vector in each block.
@@ -69,6 +71,10 @@ pub(crate) struct Catalog {
     pub(crate) annexes: BTreeMap<AnnexKey, Range<BlockId>>,
     /// If it has these, every document is anonymised.
     pub(crate) anonymity: Option<StoredRules>,
+    /// Drawn afresh at each change to the contents.
+    pub(crate) edition: Digest,
+    #[serde(skip)]
+    pub(crate) scopes: Scopes,
     #[serde(skip)]
     directory: OnceLock<Directory>,
     /// Each entity's relations, in row order. A loop is listed twice.
@@ -104,6 +110,21 @@ pub(crate) struct ChunkRow {
     pub(crate) document: Option<DocumentId>,
     /// Rises through its document.
     pub(crate) order: u32,
+    pub(crate) terms: Box<[Term]>,
+    /// In the order of their records, which is also their order in its body.
+    pub(crate) mentions: Box<[MentionRow]>,
+}
+
+/// Where a chunk keeps what it says of one record. That has blocks of its own, so that a filtered
+/// query can fetch it in place of the record's view.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct MentionRow {
+    pub(crate) table: Table,
+    pub(crate) row: u32,
+    /// From the start of the body.
+    pub(crate) offset: u32,
+    pub(crate) blocks: u16,
+    pub(crate) cost: Cost,
 }
 
 /// Where a row's blocks lie. The default is a row that has none.
@@ -146,6 +167,8 @@ impl Catalog {
             snapshots: Vec::new(),
             annexes: BTreeMap::new(),
             anonymity: None,
+            edition: Digest::default(),
+            scopes: Scopes::default(),
             directory: OnceLock::new(),
             adjacency: Lists::default(),
         }
@@ -153,12 +176,14 @@ impl Catalog {
 
     /// What a snapshot's reader holds, with `indexes` in place of this one's.
     pub(crate) fn without_graph(&self, indexes: Indexes) -> Self {
+        let without_mentions = |chunk| ChunkRow { mentions: Box::default(), ..chunk };
         Self {
             indexes,
             documents: self.documents.clone(),
-            chunks: self.chunks.clone(),
+            chunks: self.chunks.iter().map(|it| it.clone().map(without_mentions)).collect(),
             stored: self.stored.clone(),
             anonymity: self.anonymity.clone(),
+            edition: self.edition,
             ..Self::new(self.settings, self.embedding.clone(), Index::Scan, self.digest_key.clone())
         }
     }
@@ -182,9 +207,28 @@ impl Catalog {
 
     pub(crate) fn name_digest(&self, name: &str) -> Digest {
         let mut digest = self.digest(name.as_bytes());
-        let folded = self.digest(veilrag_ingest::fold(name).as_bytes());
-        digest[..FOLDED_BYTES].copy_from_slice(&folded[..FOLDED_BYTES]);
+        digest[..FOLDED_BYTES].copy_from_slice(&self.folded_digest(name));
         digest
+    }
+
+    pub(crate) fn folded_digest(&self, name: &str) -> [u8; FOLDED_BYTES] {
+        *self.digest(veilrag_ingest::fold(name).as_bytes()).first_chunk().expect("it is shorter")
+    }
+
+    /// Makes a term of a word, and of whether it is in a title.
+    pub(crate) fn term_maker(&self) -> impl Fn(&str, bool) -> Term + Sync + use<> {
+        let key = self.digest_key.derive(Label::Terms, &[]);
+        let hasher = SipHasher13::new_with_key(key.expose().first_chunk().expect("it is shorter"));
+        move |word, is_in_title| Term::new(hasher.hash(word.as_bytes()), is_in_title)
+    }
+
+    /// The blocks and the cost of what `chunk` says of a record that was extracted from it.
+    pub(crate) fn mention(&self, chunk: ChunkId, record: (Table, u32)) -> (Range<BlockId>, Cost) {
+        let mentions = &self.chunk(chunk).mentions;
+        let at = mentions.binary_search_by_key(&record, |it| (it.table, it.row));
+        let mention = mentions[at.expect("a chunk keeps a mention for each link to it")];
+        let first = self.row(Table::Chunks, chunk).view().end + mention.offset;
+        (first..first + u32::from(mention.blocks), mention.cost)
     }
 
     pub(crate) fn pseudonym_key(&self) -> Key {
@@ -192,11 +236,19 @@ impl Catalog {
     }
 
     pub(crate) fn directory(&self) -> &Directory {
-        self.directory.get_or_init(|| {
-            let mut directory = Directory::default();
-            directory.extend(self.live_documents().flat_map(|(_, it)| it.aliases.iter().copied()));
-            directory
-        })
+        self.directory.get_or_init(|| self.directory_of(|_| true))
+    }
+
+    pub(crate) fn directory_of(&self, shows: impl Fn(DocumentId) -> bool) -> Directory {
+        let (mut directory, documents) = (Directory::default(), self.live_documents());
+        directory
+            .extend(documents.filter(|it| shows(it.0)).flat_map(|it| it.1.aliases.iter().copied()));
+        directory
+    }
+
+    /// How a document may have `label`: as it is, or in an anonymised vault as its pseudonym.
+    pub(crate) fn spellings_of_label(&self, label: &str) -> [String; 2] {
+        [label.trim().to_owned(), self.pseudonym_key().label(label.trim()).to_string()]
     }
 
     pub(crate) fn annexes_of(&self, document: DocumentId) -> impl Iterator<Item = AnnexKey> {
@@ -240,6 +292,25 @@ impl Catalog {
         let is_among =
             |chunk: &ChunkRow| chunk.document.is_some_and(|row| documents.contains(&row));
         self.live_chunks().filter(move |(_, chunk)| is_among(chunk)).map(|(row, _)| row)
+    }
+
+    /// `documents`, and all that draw on them at any remove.
+    pub(crate) fn with_derived(&self, documents: &BTreeSet<DocumentId>) -> BTreeSet<DocumentId> {
+        let mut derived = FxHashMap::<_, Vec<_>>::default();
+        for (row, document) in self.live_documents() {
+            document
+                .derived_from
+                .iter()
+                .for_each(|&source| derived.entry(source).or_default().push(row));
+        }
+        let (mut all, mut unvisited) =
+            (documents.clone(), Vec::from_iter(documents.iter().copied()));
+        while let Some(source) = unvisited.pop() {
+            unvisited.extend(
+                derived.remove(&source).into_iter().flatten().filter(|&row| all.insert(row)),
+            );
+        }
+        all
     }
 
     /// The chunks with these ids, and those of the documents with these ids.

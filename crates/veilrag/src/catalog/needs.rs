@@ -10,15 +10,18 @@ use veilrag_store::Store;
 use veilrag_vault::{RoundShape, Shape, TreeShape};
 
 use super::{ByTable, Catalog, Space, TABLES, TEXT, TEXT_BLOCK_BYTES, Tiers, VECTORS};
+use crate::search::SHOWN_MENTIONS;
 
 /// Resident bytes to reserve for each record of the vault's least capacity.
 const RESERVED_BYTES: u64 = 192;
 /// The cited chunks whose vectors a query that walks may fetch, for each entity that it may keep.
 const CITED_PER_ENTITY: u32 = 5;
+/// Propagation follows a walk, which gives it its seeds. This is time for it at its caps.
+const SPREAD_MICROS: u32 = 1500;
 
 /// The size of each walk, in a vault with room for `capacity` vectors.
 pub(crate) fn budgets(limits: &Limits, capacity: u32) -> ByTable<Budget> {
-    let top_k = |table| if table == Table::Chunks { limits.chunk_top_k } else { limits.top_k };
+    let top_k = |table| if table == Table::Chunks { limits.most_chunks() } else { limits.top_k };
     ByTable::new(|table| Budget::new(top_k(table) as usize, capacity as usize))
 }
 
@@ -61,7 +64,10 @@ impl Catalog {
         let think: u32 = TABLES.iter().map(think).sum();
         let mut rounds = vec![round(batch as u32, think); budgets[Table::Chunks].rounds];
         let ranking = shape.rounds.last().map_or(0, |text| text.think_micros);
-        rounds.push(round(CITED_PER_ENTITY * limits.most_entities(), think + 2 * ranking));
+        rounds.push(round(
+            CITED_PER_ENTITY * limits.most_entities(),
+            think + 2 * ranking + SPREAD_MICROS,
+        ));
         rounds
     }
 
@@ -91,13 +97,22 @@ impl Catalog {
     fn text_blocks(&self) -> u32 {
         let limits = &self.settings.limits;
         let worst = |table, count, budget| {
-            let rows = self.rows(table).map(|(_, stored)| (stored.cost, stored.view_blocks.into()));
-            worst_fetch(rows, count, budget)
+            let views = || self.rows(table).map(|(_, it)| (it.cost, it.view_blocks.into()));
+            // A filter may put a few of a record's mentions in place of its view.
+            let mentions = || {
+                let all = self.live_chunks().flat_map(|(_, chunk)| &chunk.mentions);
+                all.filter(|it| it.table == table).map(|it| (it.cost, it.blocks.into()))
+            };
+            let pieces = count * SHOWN_MENTIONS as u32;
+            // Both are bounds. The first is the tighter where mentions are few.
+            let apart =
+                worst_fetch(views(), count, budget) + worst_fetch(mentions(), pieces, budget);
+            apart.min(worst_fetch(views().chain(mentions()), pieces, budget))
         };
         let worst = worst(Table::Entities, limits.most_entities(), limits.max_entity_tokens)
             + worst(Table::Relations, limits.most_relations(), limits.max_relation_tokens)
-            + worst(Table::Chunks, limits.chunk_top_k, limits.max_total_tokens);
-        worst.max(limits.most_entities() + limits.most_relations() / 3 + 4 * limits.chunk_top_k)
+            + worst(Table::Chunks, limits.most_chunks(), limits.max_total_tokens);
+        worst.max(limits.most_entities() + limits.most_relations() / 3 + 4 * limits.most_chunks())
     }
 
     /// Time for the most ranking that a query can need between its rounds: the edges of the

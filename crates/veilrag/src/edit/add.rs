@@ -4,13 +4,12 @@ use std::mem;
 
 use rustc_hash::FxHashMap;
 use veilrag_graph::{
-    Chunk, ChunkId, ChunkText, Corpus, DocumentId, Fragment, Origin, Subject, Table, Vector,
-    add_imported,
+    Chunk, ChunkId, ChunkText, Corpus, DocumentId, Fragment, Origin, RecordText, Subject, Table,
+    Vector, add_imported,
 };
 
-use super::{ChunkDraft, Draft, Edit, Passage};
+use super::{ChunkDraft, Draft, Edit};
 use crate::Error;
-use crate::blocks::Mention;
 use crate::catalog::{ChunkRow, Link};
 
 impl Edit<'_> {
@@ -96,13 +95,12 @@ impl Edit<'_> {
             }
             let Chunk { id, path, headings, text, vector, .. } = chunk;
             if document.is_some() {
-                let text = ChunkText { headings, content: text };
-                self.passages.insert(row, Passage { text, mentions: Vec::new() });
+                self.passages.insert(row, ChunkText { headings, content: text });
             }
             let path = if document.is_some() { path.into() } else { Box::default() };
-            let draft =
-                ChunkDraft { row: ChunkRow { id: id.into(), path, document, order }, vector };
-            self.chunks.insert(row, Some(draft));
+            let (terms, mentions) = Default::default();
+            let chunk = ChunkRow { id: id.into(), path, document, order, terms, mentions };
+            self.chunks.insert(row, Some(ChunkDraft { row: chunk, vector }));
         }
         Ok(rows)
     }
@@ -129,8 +127,15 @@ impl Edit<'_> {
             } else {
                 let Fragment { sources, label, description, salience, .. } = fragment;
                 extracted.push(Link::extracted(sources[0], salience));
-                let passage = self.passages.get_mut(&sources[0]).expect("its chunk came with it");
-                passage.mentions.push(Mention { table, row, label, description });
+                let subject = self.draft(table, row).subject.clone();
+                let text = RecordText {
+                    subject,
+                    label,
+                    description,
+                    imported_weight: 0.0,
+                    created_at: None,
+                };
+                self.mentions.insert((sources[0], table, row), text);
             }
         }
         extracted.sort_by_key(|link| (link.tier(), &self.chunk(link.chunk()).id));

@@ -8,8 +8,8 @@ use veilrag_graph::DocumentId;
 
 use super::Edit;
 use crate::Error;
-use crate::blocks::{pack, unpack};
-use crate::catalog::{AnnexKey, TEXT, TEXT_BLOCK_BYTES};
+use crate::blocks::{pack, take};
+use crate::catalog::{AnnexKey, TEXT};
 
 /// New contents, in which `None` is a removal.
 pub(crate) type Annexes = BTreeMap<AnnexKey, Option<Vec<u8>>>;
@@ -37,8 +37,6 @@ impl Edit<'_> {
             Vec::from_iter(keys.iter().map(|key| self.catalog().annexes.get(key).cloned()));
         let bytes = self.read(TEXT, places.iter().flatten().cloned().flatten().collect())?;
         let mut rest = &bytes[..];
-        let take =
-            |blocks: Option<std::ops::Range<_>>| rest.split_off(..blocks?.len() * TEXT_BLOCK_BYTES);
-        Ok(places.into_iter().map(take).map(|bytes| bytes.map(unpack)).collect())
+        Ok(places.iter().map(|place| place.as_ref().map(|it| take(&mut rest, it))).collect())
     }
 }

@@ -7,9 +7,9 @@ use veilrag_graph::{ChunkId, Fragment, RecordText, Table, Vector, merge};
 use veilrag_vault::BlockId;
 
 use super::draft::whole;
-use super::{Draft, Edit, Passage};
+use super::{Draft, Edit};
 use crate::Error;
-use crate::blocks::{ChunkBody, unpack, vector_of};
+use crate::blocks::{take, vector_of};
 use crate::catalog::{GRAPH_TABLES, TEXT, TEXT_BLOCK_BYTES, VECTORS};
 
 impl Edit<'_> {
@@ -26,26 +26,32 @@ impl Edit<'_> {
                 }
         };
         let rows: BTreeSet<_> = rows.into_iter().filter(is_wanted).collect();
-        let blocks = rows.iter().flat_map(|&(table, row)| self.catalog().row(table, row).text());
-        let bytes = self.read(TEXT, blocks.collect())?;
+        let catalog = &self.vault.catalog;
+        let place = |&(table, row): &(Table, u32)| {
+            let stored = catalog.row(table, row);
+            let mentions = || &catalog.chunk(row).mentions;
+            let uncut = || mentions().first().map_or(stored.body_blocks, |first| first.offset);
+            match table {
+                Table::Chunks if uncut() == 0 => stored.view(),
+                Table::Chunks => stored.view().end..stored.view().end + uncut(),
+                _ => stored.text(),
+            }
+        };
+        let places = Vec::from_iter(rows.iter().map(place));
+        let bytes = self.read(TEXT, places.iter().cloned().flatten().collect())?;
 
         let (catalog, mut rest) = (&self.vault.catalog, &bytes[..]);
-        for (table, row) in rows {
-            let stored = catalog.row(table, row);
-            let text;
-            (text, rest) = rest.split_at(stored.text().len() * TEXT_BLOCK_BYTES);
+        for ((table, row), place) in rows.into_iter().zip(places) {
             if table == Table::Chunks {
-                let (view, body) = text.split_at(stored.view().len() * TEXT_BLOCK_BYTES);
-                let body: ChunkBody =
-                    if body.is_empty() { ChunkBody::default() } else { unpack(body) };
-                let text = body.uncut.unwrap_or_else(|| unpack(view));
-                self.passages.insert(row, Passage { text, mentions: body.mentions });
-            } else {
-                let ends =
-                    if table == Table::Relations { catalog.edge(row).ends } else { [row; 2] };
-                let draft = Draft::decode(stored, ends, catalog.links[table].get(row), text);
-                self.drafts[table].insert(row, draft);
+                self.passages.insert(row, take(&mut rest, &place));
+                continue;
             }
+            let text;
+            (text, rest) = rest.split_at(place.len() * TEXT_BLOCK_BYTES);
+            let ends = if table == Table::Relations { catalog.edge(row).ends } else { [row; 2] };
+            let draft =
+                Draft::decode(catalog.row(table, row), ends, catalog.links[table].get(row), text);
+            self.drafts[table].insert(row, draft);
         }
         Ok(())
     }
@@ -57,15 +63,31 @@ impl Edit<'_> {
         self.load(chunks.into_iter().map(|chunk| (Table::Chunks, chunk)))
     }
 
-    /// Reads the chunks that [`Edit::text_of`] needs for each draft that `needs_text`.
-    pub(crate) fn load_mentions(
+    /// Reads the mentions that [`Edit::text_of`] needs for each draft that `needs_text`.
+    pub(crate) fn load_shown(
         &mut self,
         needs_text: impl Fn(&Self, Table, u32, &Draft) -> bool,
     ) -> Result<(), Error> {
         let wanted =
             self.all_drafts().filter(|&(table, row, draft)| needs_text(self, table, row, draft));
-        let links = wanted.flat_map(|(.., draft)| draft.shown());
-        self.load_chunks(links.map(|link| link.chunk()).collect::<Vec<_>>())
+        let keys = wanted.flat_map(|(table, row, it)| {
+            it.shown().iter().map(move |link| (link.chunk(), table, row))
+        });
+        self.load_mentions(keys.collect())
+    }
+
+    /// Reads what each chunk says of each record, unless it is here.
+    pub(super) fn load_mentions(
+        &mut self,
+        mut keys: Vec<(ChunkId, Table, u32)>,
+    ) -> Result<(), Error> {
+        keys.retain(|key| !self.mentions.contains_key(key));
+        let place = |&(chunk, table, row): &_| self.catalog().mention(chunk, (table, row)).0;
+        let places = Vec::from_iter(keys.iter().map(place));
+        let bytes = self.read(TEXT, places.iter().cloned().flatten().collect())?;
+        let mut rest = &bytes[..];
+        self.mentions.extend(keys.into_iter().zip(places.iter().map(|it| take(&mut rest, it))));
+        Ok(())
     }
 
     /// The exact vectors of stored rows.
@@ -83,13 +105,8 @@ impl Edit<'_> {
 
     /// A draft's whole text, uncut.
     pub(super) fn text_of(&self, table: Table, row: u32, draft: &Draft) -> RecordText {
-        let mention = |chunk| {
-            let mut mentions = self.passages[&chunk].mentions.iter();
-            let mention = mentions.find(|mention| (mention.table, mention.row) == (table, row));
-            let mention = mention.expect("a chunk keeps a mention for each link to it");
-            (mention.label.as_str(), mention.description.as_str())
-        };
-        let extracted: Vec<_> = draft.shown().iter().map(|link| mention(link.chunk())).collect();
+        let mentions = draft.shown().iter().map(|link| &self.mentions[&(link.chunk(), table, row)]);
+        let extracted = Vec::from_iter(mentions.map(|it| (&*it.label, &*it.description)));
         merge(draft.subject.clone(), &draft.imported, &extracted)
     }
 

@@ -117,7 +117,7 @@ impl Edit<'_> {
     /// that have no source, which no erasure may take.
     fn take_whole(&mut self, rows: &[(Table, u32)]) -> Result<Vec<Vec<Fragment>>, Error> {
         self.load(rows.iter().copied())?;
-        self.load_mentions(|_, _, _, _| true)?;
+        self.load_shown(|_, _, _, _| true)?;
         let take = |&(table, row): &(Table, u32)| {
             let draft = self.draft(table, row);
             let unsourced: Vec<_> =

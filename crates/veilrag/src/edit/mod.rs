@@ -17,9 +17,10 @@ pub(crate) use draft::Draft;
 pub(crate) use prepare::{Prepared, PreparedRow};
 use rustc_hash::FxHashMap;
 use veilrag_anonymize::StoredRules;
-use veilrag_graph::{ChunkId, ChunkText, DocumentId, EntityId, RelationId, Table, Vector};
+use veilrag_graph::{
+    ChunkId, ChunkText, DocumentId, EntityId, RecordText, RelationId, Table, Vector,
+};
 
-use crate::blocks::Mention;
 use crate::catalog::{ByTable, Catalog, ChunkRow, DocumentRow, FOLDED_BYTES};
 use crate::{Embedding, Error, Settings, Vault};
 
@@ -43,7 +44,9 @@ pub(crate) struct Edit<'a> {
     /// The entities and relations that were read or made.
     pub(crate) drafts: ByTable<BTreeMap<u32, Draft>>,
     /// The chunks that were read or made.
-    pub(crate) passages: FxHashMap<ChunkId, Passage>,
+    pub(crate) passages: FxHashMap<ChunkId, ChunkText>,
+    /// What chunks say of records, as far as that was read or made.
+    mentions: BTreeMap<(ChunkId, Table, u32), RecordText>,
     /// Where the search for an unused row goes on.
     next_row: ByTable<u32>,
     next_document: DocumentId,
@@ -53,11 +56,6 @@ struct ChunkDraft {
     row: ChunkRow,
     /// One that came with it.
     vector: Option<Vector>,
-}
-
-pub(crate) struct Passage {
-    pub(crate) text: ChunkText,
-    mentions: Vec<Mention>,
 }
 
 impl Vault {
@@ -78,6 +76,7 @@ impl Vault {
             chunks: BTreeMap::new(),
             drafts: ByTable::default(),
             passages: FxHashMap::default(),
+            mentions: BTreeMap::new(),
             next_row: ByTable::default(),
             next_document: 0,
         })

@@ -4,10 +4,13 @@ use std::mem;
 
 use rayon::prelude::*;
 use veilrag_anonymize::StoredRules;
-use veilrag_graph::{Cost, Counter, DocumentId, RecordText, Subject, Table, Vector};
+use veilrag_graph::{
+    ChunkText, Cost, Counter, DocumentId, RecordText, Subject, Table, Term, Vector,
+};
+use veilrag_ingest::chunk_terms;
 
-use super::render::{self, Rendered, budget};
-use super::{Annexes, ChunkDraft, Draft, Edit, Passage};
+use super::render::{self, Rendered};
+use super::{Annexes, ChunkDraft, Draft, Edit};
 use crate::catalog::{Detail, DocumentRow, GRAPH_TABLES, Splice};
 use crate::embedder::{Blend, embed_all};
 use crate::{Embedding, Error, Settings};
@@ -49,7 +52,7 @@ impl Edit<'_> {
         let (catalog, limits) = (self.catalog(), &self.settings.limits);
         let mut rows = Vec::new();
         for table in crate::catalog::TABLES {
-            let (old, new) = (budget(&catalog.settings.limits, table), budget(limits, table));
+            let (old, new) = (catalog.settings.limits.tokens(table), limits.tokens(table));
             let is_cut = |cost: Cost| old != new && cost.alone() > old.min(new);
             let affected = catalog
                 .rows(table)
@@ -57,21 +60,25 @@ impl Edit<'_> {
             rows.extend(affected.map(|(row, _)| (table, row)));
         }
         self.load(rows.iter().copied())?;
+        let mut mentions = Vec::new();
         for (table, row) in rows {
             if table == Table::Chunks {
+                mentions.extend(
+                    self.catalog().chunk(row).mentions.iter().map(|it| (row, it.table, it.row)),
+                );
                 let draft = ChunkDraft { row: self.catalog().chunk(row).clone(), vector: None };
                 self.chunks.insert(row, Some(draft));
             } else {
                 self.draft(table, row).rewrite = true;
             }
         }
-        Ok(())
+        self.load_mentions(mentions)
     }
 
     /// Makes the edit durable, whole or not at all.
     pub(crate) fn commit(mut self) -> Result<Outcome, Error> {
         self.remove_orphans()?;
-        self.load_mentions(|edit, table, row, draft| {
+        self.load_shown(|edit, table, row, draft| {
             draft.rewrite || edit.is_retold(table, row, draft)
         })?;
 
@@ -100,9 +107,18 @@ impl Edit<'_> {
                 None => removed.push((Table::Chunks, row)),
             }
         }
-        let prepare = |counter: &mut _, (row, draft, passage)| {
-            self.prepare_chunk(row, draft, passage, counter)
-        };
+        let term = self.catalog().term_maker();
+        let prepare =
+            |counter: &mut _, (row, mut draft, passage): (_, ChunkDraft, Option<ChunkText>)| {
+                if let Some(ChunkText { headings, content }) = &passage {
+                    let mut terms = Vec::new();
+                    chunk_terms(headings, content, |word, is_in_title| {
+                        terms.push(term(word, is_in_title));
+                    });
+                    draft.row.terms = Term::set(terms);
+                }
+                self.prepare_chunk(row, draft, passage, counter)
+            };
         rows.par_extend(in_shares(chunks).map_init(Counter::default, prepare));
         self.embed(&mut rows)?;
 
@@ -178,9 +194,8 @@ impl Edit<'_> {
             let weight = (imported + draft.extracted.len() as f64) as f32;
             Detail::Relation { ends: draft.ends, weight, links }
         };
-        let text = text.map(|text| {
-            render::record(text, &draft, budget(&self.settings.limits, table), counter)
-        });
+        let text = text
+            .map(|text| render::record(text, &draft, self.settings.limits.tokens(table), counter));
         Some(PreparedRow { row, detail, text, vector, to_embed })
     }
 
@@ -188,18 +203,18 @@ impl Edit<'_> {
         &self,
         row: u32,
         draft: ChunkDraft,
-        passage: Option<Passage>,
+        passage: Option<ChunkText>,
         counter: &mut Counter,
     ) -> PreparedRow {
-        let ChunkDraft { row: chunk, vector } = draft;
+        let ChunkDraft { row: mut chunk, vector } = draft;
         let has_vector = vector.is_some()
             || self.catalog().row(Table::Chunks, row).is_live() && !self.is_new_embedding();
-        let to_embed = passage
-            .as_ref()
-            .filter(|_| !has_vector)
-            .map(|passage| vec![(passage.text.embedded(), 1.0)]);
-        let budget = budget(&self.settings.limits, Table::Chunks);
-        let text = passage.map(|passage| render::chunk(passage, &chunk.path, budget, counter));
+        let to_embed =
+            passage.as_ref().filter(|_| !has_vector).map(|passage| vec![(passage.embedded(), 1.0)]);
+        let budget = self.settings.limits.tokens(Table::Chunks);
+        let mentions = self.mentions.range((row, Table::Entities, 0)..(row, Table::Chunks, 0));
+        let mentions = mentions.map(|(&(_, table, row), text)| (table, row, text));
+        let text = passage.map(|text| render::chunk(text, mentions, &mut chunk, budget, counter));
         PreparedRow { row, detail: Detail::Chunk(chunk), text, vector, to_embed }
     }
 

@@ -109,7 +109,7 @@ impl Edit<'_> {
             Subject::Entity(name) => (vec![name.as_str()], UNKNOWN_TYPE),
             Subject::Relation(source, target) => (vec![source.as_str(), target], ""),
         };
-        let texts = chunks.iter().map(|chunk| &self.passages[chunk].text.content);
+        let texts = chunks.iter().map(|chunk| &self.passages[chunk].content);
         let sentences = texts.flat_map(|text| sentences_naming(text, &names).into_iter().take(2));
         let mut seen = FxHashSet::default();
         let sentences = sentences.filter(|sentence| seen.insert(sentence.clone()));

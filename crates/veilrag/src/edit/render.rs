@@ -1,9 +1,10 @@
 //! A row's text as its view and its body.
 
-use veilrag_graph::{Cost, Counter, Limits, RecordText, Table};
+use veilrag_graph::{ChunkText, Cost, Counter, RecordText, Table};
 
-use super::{Draft, Passage};
-use crate::blocks::{ChunkBody, pack};
+use super::Draft;
+use crate::blocks::{block_count, pack};
+use crate::catalog::{ChunkRow, MentionRow, TEXT_BLOCK_BYTES};
 
 /// A view keeps no more of a type, of keywords or of headings, which are not cut to fit.
 const VIEW_LABEL_BYTES: usize = 2048;
@@ -14,15 +15,6 @@ pub(crate) struct Rendered {
     pub(crate) body: Vec<u8>,
     /// Of the uncut text, so that retrieval stops at an oversized row as LightRAG does.
     pub(crate) cost: Cost,
-}
-
-/// The most tokens that a query can take of one row.
-pub(super) fn budget(limits: &Limits, table: Table) -> u32 {
-    match table {
-        Table::Entities => limits.max_entity_tokens,
-        Table::Relations => limits.max_relation_tokens,
-        Table::Chunks => limits.max_total_tokens,
-    }
 }
 
 pub(super) fn record(
@@ -45,16 +37,29 @@ pub(super) fn record(
     Rendered { view: pack(&text), body, cost }
 }
 
-pub(super) fn chunk(passage: Passage, path: &str, budget: u32, counter: &mut Counter) -> Rendered {
-    let Passage { mut text, mentions } = passage;
+/// Also notes in `chunk` where each of its `mentions` lies.
+pub(super) fn chunk<'a>(
+    mut text: ChunkText,
+    mentions: impl Iterator<Item = (Table, u32, &'a RecordText)>,
+    chunk: &mut ChunkRow,
+    budget: u32,
+    counter: &mut Counter,
+) -> Rendered {
     let mut uncut = (text.headings.len() > VIEW_LABEL_BYTES).then(|| text.clone());
     text.headings.truncate(text.headings.floor_char_boundary(VIEW_LABEL_BYTES));
-    let cost = text.cost(path, counter);
+    let cost = text.cost(&chunk.path, counter);
     if cost.alone() > budget {
         uncut.get_or_insert_with(|| text.clone());
-        text.cut_to(path, budget);
+        text.cut_to(&chunk.path, budget);
     }
-    let has_body = uncut.is_some() || !mentions.is_empty();
-    let body = if has_body { pack(&ChunkBody { uncut, mentions }) } else { Vec::new() };
+    let mut body = uncut.as_ref().map_or_default(pack);
+    let append = |(table, row, mention): (_, _, &RecordText)| {
+        let (offset, packed) = (block_count(&body), pack(mention));
+        body.resize(offset * TEXT_BLOCK_BYTES, 0);
+        body.extend(&packed);
+        let blocks = block_count(&packed).try_into().expect("a mention is a few sentences");
+        MentionRow { table, row, offset: offset as u32, blocks, cost: mention.cost(counter) }
+    };
+    chunk.mentions = mentions.map(append).collect();
     Rendered { view: pack(&text), body, cost }
 }

@@ -40,10 +40,11 @@ impl Edit<'_> {
         records: &[(Table, u32)],
     ) -> Result<(Vec<Summary>, Vec<Prompt>), Error> {
         self.load(records.iter().copied())?;
-        self.load_mentions(|_, _, _, _| true)?;
-        let unread = |&(table, row): &(Table, u32)| unread(&self.drafts[table][&row]);
-        let chunks: Vec<_> = records.iter().flat_map(unread).collect();
-        self.load_chunks(chunks)?;
+        self.load_shown(|_, _, _, _| true)?;
+        let unread = |&(table, row): &(Table, u32)| {
+            unread(&self.drafts[table][&row]).into_iter().map(move |chunk| (chunk, table, row))
+        };
+        self.load_mentions(records.iter().flat_map(unread).collect())?;
         Ok(records.iter().map(|&(table, row)| self.plan_summary(table, row)).unzip())
     }
 
@@ -65,9 +66,7 @@ impl Edit<'_> {
         let draft = &self.drafts[table][&row];
         let (earlier, chunks, text) =
             (summary_of(draft), unread(draft), self.text_of(table, row, draft));
-        let mentions = chunks.iter().flat_map(|chunk| &self.passages[chunk].mentions);
-        let said =
-            mentions.filter(|it| (it.table, it.row) == (table, row)).map(|it| &*it.description);
+        let said = chunks.iter().map(|&chunk| &*self.mentions[&(chunk, table, row)].description);
         let statements = Vec::from_iter(earlier.map(|it| &*it.description).into_iter().chain(said));
         let prompt = summary_prompt(&text, &statements);
         let fragment = Fragment {

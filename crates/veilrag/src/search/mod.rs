@@ -1,21 +1,29 @@
 //! Queries.
 
+mod exact;
+mod filter;
+mod ready;
+mod rerank;
 mod rounds;
 mod scan;
+mod scope;
 mod shared;
 pub(crate) mod source;
 mod visible;
 mod walks;
 mod worded;
 
-use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+pub use filter::Filter;
 use rayon::prelude::*;
+pub use rerank::{RerankModel, Unranked};
+use rounds::Probes;
 pub(crate) use rounds::Rounds;
-use rounds::{Probes, Ready};
+pub(crate) use scope::Scopes;
 pub use shared::SharedVault;
-use veilrag_graph::{ChunkPick, Limits, Mode, Request, Retrieved, count_tokens};
+pub(crate) use source::SHOWN_MENTIONS;
+use veilrag_graph::{ChunkPick, Limits, Mode, Retrieved, count_tokens};
 use veilrag_ingest::{BatchQuery, Keywords};
 pub(crate) use visible::Visible;
 pub(crate) use worded::Foreseen;
@@ -43,9 +51,10 @@ pub struct Query {
     /// The vectors of the question, the low-level keywords and the high-level keywords, if the
     /// caller has embedded them.
     pub vectors: Option<[Vec<f32>; 3]>,
-    /// Use only the documents with these ids. An entity or a relation then shows only if all its
-    /// sources are among them.
-    pub documents: Option<HashSet<String>>,
+    /// Which documents it may draw on: by default all.
+    pub filter: Filter,
+    /// Whether a cross-encoder chooses its chunks, from a pool of the limit's size.
+    pub rerank: bool,
 }
 
 /// What a query found.
@@ -64,7 +73,7 @@ pub struct Answer {
 pub struct Timings {
     /// Checking the query, finding its keywords and embedding them.
     pub embed: Duration,
-    /// Scanning the three indexes, or descending their upper layers.
+    /// Scanning the three indexes, or descending their upper layers, and propagating.
     pub scan: Duration,
     /// The rounds that fetch exact vectors, after any wait for the last eviction.
     pub search: Duration,
@@ -74,6 +83,8 @@ pub struct Timings {
     pub text: Duration,
     /// Decoding the text.
     pub assemble: Duration,
+    /// Reranking, if it was asked for.
+    pub rerank: Duration,
 }
 
 impl Query {
@@ -126,7 +137,13 @@ impl Vault {
     /// Answers `query` in round trips that look like those of any other. To ask from several
     /// threads, see [`SharedVault`].
     pub fn query(&mut self, query: &Query) -> Result<Answer, Error> {
-        Ok(self.answer_together(vec![self.prepare(query)?])?.remove(0))
+        self.retrieve(query)?.finish()
+    }
+
+    /// As [`Vault::query`], but leaves any reranking for later. The store cannot time that work
+    /// if it follows the vault's close.
+    pub fn retrieve(&mut self, query: &Query) -> Result<Unranked, Error> {
+        self.retrieve_from(query, None)
     }
 
     /// Answers `queries` in as few transactions as the shape allows. Up to sixteen share their
@@ -134,33 +151,15 @@ impl Vault {
     pub fn query_all(&mut self, queries: &[Query]) -> Result<Vec<Answer>, Error> {
         let mut answers = Vec::with_capacity(queries.len());
         for queries in queries.chunks(self.blocks.widest()) {
-            let ready = queries.par_iter().map(|query| self.prepare(query));
+            let ready = queries.par_iter().map(|query| self.prepare(query, None));
             answers.extend(self.answer_together(ready.collect::<Result<_, _>>()?)?);
         }
-        Ok(answers)
+        answers.into_iter().map(Unranked::finish).collect()
     }
 
-    /// All the work on `query` that comes before the store.
-    fn prepare(&self, query: &Query) -> Result<Ready, Error> {
-        let started = Instant::now();
-        if self.is_snapshot() {
-            self.options.carry_on()?;
-        }
-        self.check_request(query)?;
-        let query = &*self.pseudonymized(query)?;
-        let question = query.text.trim();
-        let (keywords, probes) = self.probes(query)?;
-        let request = Request {
-            mode: query.mode,
-            limits: query.limits.unwrap_or(self.catalog.settings.limits),
-            chunk_pick: query.chunk_pick,
-            question_tokens: count_tokens(question),
-            has_low_level: !keywords.low_level.is_empty(),
-            has_high_level: !keywords.high_level.is_empty(),
-        };
-        let within = |ids: &HashSet<_>| Visible::within(&self.catalog, |id| ids.contains(id));
-        let mask = query.documents.as_ref().map(within).unwrap_or_default();
-        Ok(Ready::new(self, (request, mask, keywords), probes, started.elapsed()))
+    /// How many documents pass `filter`. The store sees nothing of this.
+    pub fn count_documents(&self, filter: &Filter) -> usize {
+        filter.passed(&self.catalog).into_iter().filter(|&passed| passed).count()
     }
 
     /// Says whether [`Vault::query`] would take `query`, without touching the store.
@@ -168,6 +167,7 @@ impl Vault {
         self.check_request(query)?;
         // Loading the vocabulary here keeps it out of the first answer's time.
         count_tokens("");
+        self.catalog.scope(&query.filter);
         match &query.vectors {
             Some(_) => self.probes(query).map(drop),
             None => self.embedder.matching(&self.catalog.embedding).map(drop),
@@ -184,10 +184,13 @@ impl Vault {
                 return Err(Error::PastLimit { name, asked, limit });
             }
         }
-        if self.is_snapshot() && query.documents.as_ref().is_some_and(|ids| !ids.is_empty()) {
-            let fault = "a snapshot's reader holds no sources to filter by; ask the vault itself";
+        let is_filtered = ![Filter::default(), Filter::nothing()].contains(&query.filter);
+        if self.is_snapshot() && (is_filtered || query.mode == Mode::Multihop) {
+            let fault = "a snapshot's reader holds no sources to filter by or to hop along; ask the \
+                         vault itself";
             return Err(Error::BadRequest(fault.to_owned()));
         }
+        query.filter.check()?;
         query.check_text()
     }
 

@@ -1,22 +1,19 @@
 //! A query from its first round to its answer. In a vault, several may share their rounds.
 
 use std::slice::Chunks;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use veilrag_crypto::{Secret, sha256};
-use veilrag_graph::{ChunkId, Hits, Outline, Request, Selection, Table, Texts, outline};
+use veilrag_crypto::Secret;
+use veilrag_graph::{ChunkId, Hits, Outline, Request, Selection, Table, outline};
 use veilrag_index::perturb;
-use veilrag_ingest::Keywords;
 use veilrag_vault::{BlockId, Error, Shape, Transaction};
 
-use super::scan::Scan;
-use super::source::{CatalogSource, records};
-use super::walks::Walks;
-use super::{Answer, Timings, Visible};
+use super::ready::Ready;
+use super::source::CatalogSource;
+use super::{Answer, Timings, Unranked, Visible};
 use crate::Vault;
 use crate::backing::Backing;
-use crate::blocks::unpack;
-use crate::catalog::{ByTable, Catalog, Indexes, TEXT_BLOCK_BYTES, VECTORS, budgets};
+use crate::catalog::{ByTable, Catalog, VECTORS};
 
 /// The unit vectors of one query. A mode that has no use for one is given it all the same.
 pub(super) struct Probes {
@@ -41,6 +38,11 @@ pub(super) trait Search: Send + Sync {
 
     /// A chunk's to the question, or `None` for a dangling id.
     fn cosine(&self, chunk: ChunkId) -> Option<f32>;
+
+    /// The same for any chunk with a vector, if only roughly.
+    fn estimate(&self, _: &Catalog, chunk: ChunkId) -> Option<f32> {
+        self.cosine(chunk)
+    }
 }
 
 /// The way to the store, for the queries that go together.
@@ -50,22 +52,10 @@ pub(crate) trait Rounds {
 
     fn outline(
         &mut self,
-        catalog: &Catalog,
+        source: CatalogSource<'_>,
         hits: Hits,
-        query: (&Request, &Visible),
+        request: &Request,
     ) -> Result<Outline, Error>;
-}
-
-/// A query that is ready for its first round.
-pub(super) struct Ready {
-    request: Request,
-    mask: Visible,
-    keywords: Keywords,
-    /// Of its vectors, which a snapshot's padding follows from.
-    digest: [u8; 32],
-    search: Box<dyn Search>,
-    timings: Timings,
-    ready_at: Instant,
 }
 
 /// What the rounds of some queries gave, and when their stages ended.
@@ -79,7 +69,7 @@ struct Fetched {
 
 impl Vault {
     /// Answers as many queries as may go together.
-    pub(super) fn answer_together(&self, mut queries: Vec<Ready>) -> Result<Vec<Answer>, Error> {
+    pub(super) fn answer_together(&self, mut queries: Vec<Ready>) -> Result<Vec<Unranked>, Error> {
         let (catalog, shape) = (&self.catalog, &self.blocks.shape());
         let reader = match &self.blocks {
             Backing::Snapshot(reader) => reader,
@@ -122,14 +112,18 @@ fn fetch(
     };
     let (searching, cited) = catalog.vector_rounds(shape);
     for _ in searching {
-        let wanted = queries.iter_mut().flat_map(|it| it.search.next_blocks(catalog, &it.mask));
+        let wanted =
+            queries.iter_mut().flat_map(|it| it.search.next_blocks(catalog, &it.scope.visible));
         let wanted = wanted.collect();
         vector_round(&mut rounds, queries, wanted)?;
     }
     let searched_at = Instant::now();
 
-    let outline = |it: &Ready| rounds.outline(catalog, it.search.hits(), (&it.request, &it.mask));
-    let outlines: Vec<_> = queries.iter().map(outline).collect::<Result<_, _>>()?;
+    let outline = |it: &mut Ready| {
+        let hits = it.hits(catalog);
+        rounds.outline(it.source(catalog), hits, &it.request)
+    };
+    let outlines: Vec<_> = queries.iter_mut().map(outline).collect::<Result<_, _>>()?;
     if let Some(round) = cited {
         let pairs = queries.iter_mut().zip(&outlines);
         let wanted = pairs.flat_map(|(it, own)| it.search.cited_blocks(catalog, own, round.blocks));
@@ -137,10 +131,11 @@ fn fetch(
         vector_round(&mut rounds, queries, wanted)?;
     }
     let select = |(query, outline): (&Ready, Outline)| {
-        outline.select(&CatalogSource(catalog), &query.request, |it| query.search.cosine(it))
+        outline.select(&query.source(catalog), &query.request, |it| query.search.cosine(it))
     };
     let selections: Vec<_> = queries.iter().zip(outlines).map(select).collect();
-    let blocks: Vec<_> = selections.iter().flat_map(|it| views(catalog, it)).flatten().collect();
+    let pairs = queries.iter().zip(&selections);
+    let blocks = Vec::from_iter(pairs.flat_map(|(it, own)| it.source(catalog).blocks(own.rows())));
     let selected_at = Instant::now();
     let text = rounds.read(&blocks)?;
     Ok(Fetched { selections, text, searched_at, selected_at, read_at: Instant::now() })
@@ -153,11 +148,11 @@ impl Rounds for Transaction<'_> {
 
     fn outline(
         &mut self,
-        catalog: &Catalog,
+        mut source: CatalogSource<'_>,
         hits: Hits,
-        (request, mask): (&Request, &Visible),
+        request: &Request,
     ) -> Result<Outline, Error> {
-        let Ok(outline) = outline(&mut CatalogSource(catalog), hits, request, mask);
+        let Ok(outline) = outline(&mut source, hits, request);
         Ok(outline)
     }
 }
@@ -170,35 +165,13 @@ impl Probes {
     }
 }
 
-impl Ready {
-    pub(super) fn new(
-        vault: &Vault,
-        (request, mask, keywords): (Request, Visible, Keywords),
-        probes: Probes,
-        embed: Duration,
-    ) -> Self {
-        let (started, most) = (Instant::now(), &vault.catalog.settings.limits);
-        let digest = sha256(bytemuck::cast_slice(&probes.vectors.0.concat()));
-        let search: Box<dyn Search> = match &vault.catalog.indexes {
-            Indexes::Scan(scans) => {
-                Box::new(Scan::new(scans, probes, &mask, (most.top_k, request.limits)))
-            }
-            Indexes::Compass(graphs) => {
-                let budgets = budgets(most, vault.blocks.shape().trees[VECTORS].blocks);
-                Box::new(Walks::new(graphs, probes, &mask, (&budgets, request.limits)))
-            }
-        };
-        let timings = Timings { embed, scan: started.elapsed(), ..Timings::default() };
-        Self { request, mask, keywords, digest, search, timings, ready_at: Instant::now() }
-    }
-}
-
 impl Fetched {
-    fn answers(self, catalog: &Catalog, queries: Vec<Ready>) -> Vec<Answer> {
+    fn answers(self, catalog: &Catalog, queries: Vec<Ready>) -> Vec<Unranked> {
         let mut text = &self.text[..];
         let answer = |(query, selection): (Ready, Selection)| {
-            let texts = decode(catalog, &selection, &mut text);
-            let found = selection.assemble(&CatalogSource(catalog), &query.request, texts);
+            let source = query.source(catalog);
+            let texts = source.decode(selection.rows(), &mut text);
+            let found = selection.assemble(&source, &query.request, texts);
             let timings = Timings {
                 search: self.searched_at - query.ready_at,
                 select: self.selected_at - self.searched_at,
@@ -206,26 +179,9 @@ impl Fetched {
                 assemble: self.read_at.elapsed(),
                 ..query.timings
             };
-            Answer { found, keywords: query.keywords, timings }
+            let answer = Answer { found, keywords: query.keywords, timings };
+            Unranked { answer, reranking: query.reranking }
         };
         queries.into_iter().zip(self.selections).map(answer).collect()
     }
-}
-
-/// The blocks of each record's view, and then of each chunk's.
-fn views(
-    catalog: &Catalog,
-    selection: &Selection,
-) -> impl Iterator<Item = std::ops::Range<BlockId>> {
-    let rows = selection.rows();
-    let rows = records(rows).chain(rows.chunks.iter().map(|&row| (Table::Chunks, row)));
-    rows.map(|(table, row)| catalog.row(table, row).view())
-}
-
-/// Takes a selection's views from the front of `text`.
-fn decode(catalog: &Catalog, selection: &Selection, text: &mut &[u8]) -> Texts {
-    let mut views = views(catalog, selection)
-        .filter_map(|view| text.split_off(..view.len() * TEXT_BLOCK_BYTES));
-    let records = views.by_ref().take(records(selection.rows()).count()).map(unpack).collect();
-    Texts { records, chunks: views.map(unpack).collect() }
 }

@@ -32,9 +32,9 @@ impl Scan {
             scans.codes[table as usize].nearest(&nudged, count, |row| mask.shows(table, row))
         });
         let chunk_cosines = scans.chunks.cosines(&probes.vectors[Table::Chunks]);
-        let chunks = (0..).zip(chunk_cosines.iter().copied());
-        let shown = chunks.filter(|&(row, it)| it.is_finite() && mask.shows(Table::Chunks, row));
-        let hits = Hits { chunks: best(shown, limits.chunk_top_k), ..Hits::default() };
+        let shows = |row| mask.shows(Table::Chunks, row);
+        let hits =
+            Hits { chunks: nearest(&chunk_cosines, shows, limits.chunk_top_k), ..Hits::default() };
         Self { probes, limits, candidates, chunk_cosines, hits }
     }
 }
@@ -60,6 +60,14 @@ impl Search for Scan {
     fn cosine(&self, chunk: ChunkId) -> Option<f32> {
         self.chunk_cosines.get(chunk as usize).copied().filter(|cosine| cosine.is_finite())
     }
+}
+
+/// The best `count` of the rows that have a cosine and show.
+pub(super) fn nearest(cosines: &[f32], shows: impl Fn(u32) -> bool, count: u32) -> Vec<(u32, f32)> {
+    best(
+        (0..).zip(cosines.iter().copied()).filter(|&(row, it)| it.is_finite() && shows(row)),
+        count,
+    )
 }
 
 pub(super) fn best(scored: impl Iterator<Item = (u32, f32)>, count: u32) -> Vec<(u32, f32)> {

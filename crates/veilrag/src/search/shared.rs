@@ -6,7 +6,8 @@ use std::thread::{self, JoinHandle};
 
 use rayon::prelude::*;
 
-use super::rounds::Ready;
+use super::Unranked;
+use super::ready::Ready;
 use crate::{Answer, Error, Query, Vault};
 
 /// A vault that many threads ask at once.
@@ -19,7 +20,7 @@ pub struct SharedVault {
     turns: Option<Arc<Turns>>,
 }
 
-type Reply = SyncSender<Result<Answer, Error>>;
+type Reply = SyncSender<Result<Unranked, Error>>;
 type Asked = (Query, Reply);
 
 struct Turns {
@@ -45,14 +46,13 @@ impl SharedVault {
     /// As [`Vault::query`].
     pub fn query(&self, query: Query) -> Result<Answer, Error> {
         // With nobody to share with, this thread need not wake the worker and wait to be woken.
-        match self.turns.as_ref().and_then(|turns| turns.try_take()) {
-            Some(mut vault) => vault.query(&query),
-            None => self.submit(query)(),
-        }
+        let vault = self.turns.as_ref().and_then(|turns| turns.try_take());
+        let alone = vault.map(|mut vault| vault.retrieve(&query));
+        alone.unwrap_or_else(|| self.submit(query)())?.finish()
     }
 
-    /// Queues `query`. What it returns waits for the answer, so one thread can ask many at once.
-    pub fn submit(&self, query: Query) -> impl FnOnce() -> Result<Answer, Error> + use<> {
+    /// Queues `query`. What it returns waits for its rounds, so one thread can ask many at once.
+    pub fn submit(&self, query: Query) -> impl FnOnce() -> Result<Unranked, Error> + use<> {
         let (reply, answer) = sync_channel(1);
         // Either end fails only if the worker has panicked.
         if let Some(queue) = &self.queue {
@@ -116,7 +116,7 @@ fn answer_waiting(vault: &mut Vault, first: Asked, waiting: &Receiver<Asked>) {
 
 /// A query that is refused is told so at once, and the others go on without it.
 fn prepare(vault: &Vault, asked: impl Iterator<Item = Asked>) -> Vec<(Ready, Reply)> {
-    let prepare = |(query, reply): Asked| match vault.prepare(&query) {
+    let prepare = |(query, reply): Asked| match vault.prepare(&query, None) {
         Ok(ready) => Some((ready, reply)),
         Err(error) => reply.send(Err(error)).ok().and(None),
     };

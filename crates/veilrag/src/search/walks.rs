@@ -57,7 +57,6 @@ impl Search for Walks {
 
     fn cited_blocks(&mut self, catalog: &Catalog, outline: &Outline, count: u32) -> Vec<BlockId> {
         let (walk, mut estimated) = (&self.walks[Table::Chunks], Vec::new());
-        self.cosines.extend(walk.found());
         for chunk in outline.cited() {
             if !self.cosines.contains_key(&chunk)
                 && let Some(estimate) = walk.estimate(graph(catalog, Table::Chunks), chunk)
@@ -73,7 +72,8 @@ impl Search for Walks {
 
     fn absorb(&mut self, blocks: &mut Chunks<'_, u8>) {
         let Some(cited) = &self.cited else {
-            return TABLES.into_iter().for_each(|it| self.walks[it].absorb(blocks));
+            TABLES.into_iter().for_each(|it| self.walks[it].absorb(blocks));
+            return self.cosines.extend(self.walks[Table::Chunks].found());
         };
         let exact = blocks.map(|block| cosine(&self.question, &block[..2 * self.question.len()]));
         self.cosines.extend(cited.iter().copied().zip(exact));
@@ -86,11 +86,17 @@ impl Search for Walks {
             entities: found(Table::Entities, top_k),
             relations: found(Table::Relations, top_k),
             chunks: found(Table::Chunks, chunk_top_k),
+            ..Hits::default()
         }
     }
 
     fn cosine(&self, chunk: ChunkId) -> Option<f32> {
         self.cosines.get(&chunk).copied()
+    }
+
+    fn estimate(&self, catalog: &Catalog, chunk: ChunkId) -> Option<f32> {
+        let sketched = || self.walks[Table::Chunks].estimate(graph(catalog, Table::Chunks), chunk);
+        self.cosine(chunk).or_else(sketched)
     }
 }
 

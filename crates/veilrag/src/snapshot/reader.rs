@@ -15,7 +15,8 @@ use veilrag_vault::{Ask, BlockId, Clock, Error, Reading, Shape, Snapshot, Statis
 use super::{ADJACENCY, ENDS, Ends, Header, SOURCES, Spoke};
 use crate::Options;
 use crate::catalog::Catalog;
-use crate::search::{Rounds, Visible};
+use crate::search::Rounds;
+use crate::search::source::CatalogSource;
 
 pub(crate) struct Reader {
     shelves: Snapshot,
@@ -86,25 +87,19 @@ impl Rounds for ReaderRounds<'_> {
 
     fn outline(
         &mut self,
-        _: &Catalog,
+        _: CatalogSource<'_>,
         hits: Hits,
-        (request, mask): (&Request, &Visible),
+        request: &Request,
     ) -> Result<Outline, Error> {
-        outline(self, hits, request, mask)
+        outline(self, hits, request)
     }
 }
 
-/// The only mask that a snapshot takes hides everything, and so leaves no hit to ask about.
+/// The only filter that a snapshot takes hides everything, and so leaves no hit to ask about.
 impl Source for ReaderRounds<'_> {
-    type Mask = Visible;
     type Error = Error;
 
-    fn edges(
-        &mut self,
-        entities: &[EntityId],
-        relations: &[RelationId],
-        _: &Visible,
-    ) -> Result<Edges, Error> {
+    fn edges(&mut self, entities: &[EntityId], relations: &[RelationId]) -> Result<Edges, Error> {
         let count = self.catalog.settings.limits.top_k;
         let [lists, ends] = self.graph_round([
             Ask { shelf: ADJACENCY, wanted: entities, count },
@@ -128,7 +123,7 @@ impl Source for ReaderRounds<'_> {
         Ok(Edges { around, named: named.collect::<Result<_, _>>()? })
     }
 
-    fn sources(&mut self, rows: &Rows, _: &Visible) -> Result<Vec<Sources>, Error> {
+    fn sources(&mut self, rows: &Rows) -> Result<Vec<Sources>, Error> {
         let Header { degrees, most_records: count, .. } = &self.reader.header;
         let relations = rows.relations.iter().map(|row| degrees.len() as u32 + row);
         let wanted = &Vec::from_iter(rows.entities.iter().copied().chain(relations));
@@ -136,11 +131,7 @@ impl Source for ReaderRounds<'_> {
         lists.iter().map(|list| decode(list)).collect()
     }
 
-    fn shows(&self, _: EntityId, _: &Visible) -> bool {
-        true
-    }
-
-    fn degree(&self, entity: EntityId, _: &Visible) -> u32 {
+    fn degree(&self, entity: EntityId) -> u32 {
         self.reader.header.degrees[entity as usize]
     }
 

@@ -135,6 +135,7 @@ pub fn draw_settings(serial: usize, dice: &mut Dice) -> Settings {
     let limits = Limits {
         top_k: dice.pick(&[1, 3]),
         chunk_top_k: dice.pick(&[2, 3]),
+        rerank_pool: 4,
         max_entity_tokens: dice.pick(&[100, 300]),
         max_relation_tokens: 150,
         max_total_tokens: 4000,

@@ -15,7 +15,7 @@ use veilrag::parts::store::{MemoryStore, Observed, Request};
 use veilrag::parts::vault::{Clock, Environment, MemoryAnchor, VirtualClock};
 use veilrag::{
     Dangling, Embedder, EmbedderId, Erasure, Error, Format, Imported, Metadata, Model, Options,
-    RecordFields, Settings, SourceDocument, Subject, Vault,
+    RecordFields, RerankModel, Reranker, Settings, SourceDocument, Subject, Vault,
 };
 
 /// Sums a random direction for each distinct word, so texts that share words are near.
@@ -63,6 +63,15 @@ impl Embedder for WordEmbedder {
     }
 }
 
+/// Likes passages for their count of the word "best".
+struct Flatterer;
+
+impl Reranker for Flatterer {
+    fn score(&self, _: &str, passages: &[&str]) -> Result<Vec<f32>, models::Error> {
+        Ok(passages.iter().map(|it| it.matches("best").count() as f32).collect())
+    }
+}
+
 pub fn embedder() -> Arc<WordEmbedder> {
     WordEmbedder::named("words", 128)
 }
@@ -71,6 +80,7 @@ pub fn options() -> Options {
     Options {
         model: Model::Custom(embedder()),
         names: veilrag::Names::ByRule,
+        reranker: RerankModel::custom(Arc::new(Flatterer)),
         ..Options::default()
     }
 }
@@ -280,15 +290,21 @@ pub const SPOKES: u32 = 600;
 /// Low limits, and room for that graph.
 pub fn modest(index: veilrag::Index) -> Settings {
     let most = veilrag::Limits::default();
-    let limits = veilrag::Limits { top_k: 10, chunk_top_k: 5, max_relation_tokens: 1000, ..most };
+    let limits = veilrag::Limits {
+        top_k: 10,
+        chunk_top_k: 5,
+        rerank_pool: 8,
+        max_relation_tokens: 1000,
+        ..most
+    };
     Settings { limits, index, capacity: 6000, ..Settings::default() }
 }
 
-/// Questions about that graph, in every mode.
+/// Questions about that graph, in each of LightRAG's modes.
 pub fn questions() -> impl Iterator<Item = veilrag::Query> {
     let topics = (0..12).map(|index| format!("name{} topic{}", 101 * index, index));
     topics.chain(["hub centre".to_owned()]).flat_map(|text| {
-        veilrag::Mode::ALL.map(|mode| veilrag::Query { mode, ..veilrag::Query::new(&text) })
+        veilrag::Mode::LIGHTRAG.map(|mode| veilrag::Query { mode, ..veilrag::Query::new(&text) })
     })
 }
 

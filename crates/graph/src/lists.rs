@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// Rows past the end have empty lists.
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Lists<T> {
+pub struct Lists<T> {
     ends: Vec<u32>,
     items: Vec<T>,
 }
@@ -19,7 +19,7 @@ impl<T> Default for Lists<T> {
 
 impl<T: Copy + Default> Lists<T> {
     /// Gives each of `rows` rows the items that name it, in the order that they come.
-    pub(crate) fn grouped(rows: usize, items: impl Iterator<Item = (u32, T)> + Clone) -> Self {
+    pub fn grouped(rows: usize, items: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut ends = vec![0; rows];
         items.clone().for_each(|(row, _)| ends[row as usize] += 1);
         let mut total = 0;
@@ -34,18 +34,26 @@ impl<T: Copy + Default> Lists<T> {
         Self { ends, items: packed }
     }
 
-    pub(crate) fn get(&self, row: u32) -> &[T] {
+    /// Adds the next row's list.
+    pub fn push(&mut self, list: impl IntoIterator<Item = T>) {
+        self.items.extend(list);
+        self.ends.push(self.items.len() as u32);
+    }
+
+    /// One row's list.
+    pub fn get(&self, row: u32) -> &[T] {
         let Some(&end) = self.ends.get(row as usize) else { return &[] };
         let start = row.checked_sub(1).map_or(0, |before| self.ends[before as usize]);
         &self.items[start as usize..end as usize]
     }
 
-    pub(crate) fn iter(&self) -> impl Iterator<Item = &[T]> {
+    /// Each row's list.
+    pub fn iter(&self) -> impl Iterator<Item = &[T]> {
         (0..self.ends.len() as u32).map(|row| self.get(row))
     }
 
     /// Replaces some rows' lists, in one pass over all of them.
-    pub(crate) fn replace(&mut self, lists: &BTreeMap<u32, Vec<T>>) {
+    pub fn replace(&mut self, lists: &BTreeMap<u32, Vec<T>>) {
         let Some((&last, _)) = lists.last_key_value() else { return };
         let rows = (last + 1).max(self.ends.len() as u32);
         let added: usize = lists.values().map(Vec::len).sum();
@@ -60,28 +68,6 @@ impl<T: Copy + Default> Lists<T> {
     }
 }
 
-/// A new list, told as the stretch in which it differs from the old one. One more source for a
-/// hub is then a few bytes of journal.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Splice<T> {
-    head: usize,
-    tail: usize,
-    middle: Vec<T>,
-}
-
-impl<T: Copy + PartialEq> Splice<T> {
-    pub(crate) fn between(old: &[T], new: &[T]) -> Self {
-        let head = old.iter().zip(new).take_while(|(a, b)| a == b).count();
-        let rests = old[head..].iter().rev().zip(new[head..].iter().rev());
-        let tail = rests.take_while(|(a, b)| a == b).count();
-        Self { head, tail, middle: new[head..new.len() - tail].to_vec() }
-    }
-
-    pub(crate) fn apply(&self, old: &[T]) -> Vec<T> {
-        [&old[..self.head], &self.middle, &old[old.len() - self.tail..]].concat()
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -92,14 +78,5 @@ mod tests {
         lists.replace(&[(0, vec![]), (4, vec!['d'])].into());
         let expected: [&[char]; 5] = [&[], &[], &['a', 'c'], &[], &['d']];
         assert!(lists.iter().eq(expected));
-    }
-
-    #[test]
-    fn a_splice_gives_the_new_list_back() {
-        let lists: [&[u8]; 6] = [&[], &[1], &[1, 1], &[1, 2, 1], &[1, 2, 3], &[3, 2, 1, 1]];
-        for (old, new) in lists.iter().flat_map(|old| lists.map(|new| (old, new))) {
-            assert_eq!(Splice::between(old, new).apply(old), new);
-        }
-        assert_eq!(Splice::between(&[1, 2, 4], &[1, 2, 3, 4]).middle, [3]);
     }
 }

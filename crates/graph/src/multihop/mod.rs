@@ -1,0 +1,91 @@
+//! Retrieval by words and by personalised PageRank. It needs only integers, so it costs no round.
+
+mod arrivals;
+mod matches;
+mod spread;
+mod web;
+
+use std::hash::Hash;
+
+pub use matches::{Cues, Matches};
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+pub use spread::Facts;
+pub use web::{Role, Term, Web};
+
+use crate::{ChunkId, EntityId};
+
+/// What words and links lead to.
+#[derive(Clone, Debug, Default)]
+pub struct Leads {
+    /// Best first, with each document's best chunk before any second one.
+    pub hops: Vec<Hop>,
+    /// For each of the question's exact terms, the rarest first.
+    pub(crate) exact: Vec<Holders>,
+}
+
+/// The chunks that have a term.
+#[derive(Clone, Debug)]
+pub(crate) struct Holders {
+    /// In row order.
+    pub(crate) all: Vec<ChunkId>,
+    pub(crate) best: Vec<ChunkId>,
+}
+
+/// A chunk that propagation reached.
+#[derive(Clone, Debug)]
+pub struct Hop {
+    /// Its row.
+    pub chunk: ChunkId,
+    /// Its rank's weight, as a share of the best chunk's.
+    pub score: f32,
+    /// The way that brought it most of that: a link and then a chunk, in turn.
+    pub trail: Vec<Step<EntityId, ChunkId>>,
+}
+
+/// One step from a question to a chunk. A result has names and ids in them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase", tag = "step", content = "name")]
+pub enum Step<Entity = String, Chunk = String> {
+    /// The next chunk is near the question in meaning.
+    Meaning,
+    /// The next chunk has the question's words.
+    Words,
+    /// What came before has the words of the next chunk's title.
+    Title,
+    /// What came before and the next chunk both name this.
+    Entity(Entity),
+    /// A chunk.
+    Chunk(Chunk),
+}
+
+/// Brings each document's first item before any second one, and otherwise keeps their order.
+pub(crate) fn documents_first<T, D: Eq + Hash>(items: &mut [T], document: impl Fn(&T) -> D) {
+    let mut seen = FxHashSet::default();
+    items.sort_by_cached_key(|item| !seen.insert(document(item)));
+}
+
+/// Up to `each` chunks for each exact term that none of `chosen` has, and `most` in all.
+pub(crate) fn missed(
+    exact: &[Holders],
+    chosen: &[ChunkId],
+    each: usize,
+    most: usize,
+) -> Vec<ChunkId> {
+    let mut missed = Vec::new();
+    for Holders { all, best } in exact {
+        if !chosen.iter().chain(&missed).any(|chunk| all.binary_search(chunk).is_ok()) {
+            missed.extend(best.iter().take(each));
+        }
+    }
+    missed.truncate(most);
+    missed
+}
+
+impl Hop {
+    pub(crate) fn entities(&self) -> impl Iterator<Item = EntityId> {
+        self.trail
+            .iter()
+            .filter_map(|step| if let Step::Entity(it) = step { Some(*it) } else { None })
+    }
+}
