@@ -293,7 +293,7 @@ pub struct QueryArguments {
 /// What all the commands that search have in common.
 #[derive(Args)]
 pub struct SearchArguments {
-    /// Have a cross-encoder choose the chunks, from a larger pool
+    /// Have a cross-encoder choose and order the chunks, from a pool of --rerank-pool
     #[arg(long)]
     rerank: bool,
     #[command(flatten)]
@@ -357,6 +357,9 @@ pub struct MetadataArguments {
     /// A label to filter or erase by, such as a patient's number (repeatable)
     #[arg(long = "label", value_name = "LABEL", value_parser = NonEmpty::new())]
     labels: Vec<String>,
+    /// Drop the labels that the documents have, and keep only those given
+    #[arg(long)]
+    relabel: bool,
     /// The documents' date
     #[arg(long, value_name = "YYYY-MM-DD")]
     date: Option<Date>,
@@ -560,8 +563,8 @@ impl SettingsArguments {
 }
 
 impl From<MetadataArguments> for Metadata {
-    fn from(MetadataArguments { labels, date }: MetadataArguments) -> Self {
-        Self { labels, date, sources: Vec::new() }
+    fn from(MetadataArguments { labels, relabel, date }: MetadataArguments) -> Self {
+        Self { labels, relabel, date, sources: Vec::new() }
     }
 }
 

@@ -5,23 +5,40 @@ use crate::tokens::fit;
 use crate::{ChunkText, Counter, FoundChunk, Mode, Retrieved, Step};
 
 /// How many log-odds an e-fold of a chunk's weight in the graph is worth.
-const GRAPH_ODDS: f32 = 4.0;
+const GRAPH_ODDS: f32 = 3.0;
 /// The share of a chunk's own score in its rank, if the chunk that led to it has a better one.
-const OWN_SHARE: f32 = 0.3;
+const OWN_SHARE: f32 = 0.1;
 
 impl Retrieved {
     /// Orders its chunks by `scores`, which has one for each, and keeps the best `count` that fit.
     pub fn rerank(&mut self, scores: &[f32], count: u32) {
+        let count = count as usize;
         let ranks = Vec::from_iter((0..scores.len()).map(|at| self.rank(at, scores)));
-        let scored = self.chunks.drain(..).zip(scores);
-        let scored = scored.map(|(chunk, &score)| FoundChunk { score: Some(score), ..chunk });
-        let mut ranked = Vec::from_iter(ranks.into_iter().zip(scored));
-        ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        self.chunks = ranked.into_iter().map(|(_, chunk)| chunk).collect();
-        if self.mode == Mode::Multihop {
-            documents_first(&mut self.chunks, |chunk| chunk.document.clone());
-        }
-        self.chunks.truncate(count as usize);
+        let mut order = Vec::from_iter(0..scores.len());
+        order.sort_by(|&a, &b| ranks[b].total_cmp(&ranks[a]));
+        let choose = |order: &mut Vec<usize>| {
+            if self.mode == Mode::Multihop {
+                let document = |at: usize| &self.chunks[at].document;
+                documents_first(order, count, document, |at| ranks[at] / GRAPH_ODDS);
+            }
+            order.truncate(count);
+        };
+        let mut chosen = order.clone();
+        choose(&mut chosen);
+        // The model may make as little of an exact term as an embedder does.
+        let terms = |at: usize| self.chunks[at].exact_terms;
+        let mut held = chosen.iter().fold(0, |held, &at| held | terms(at));
+        order.retain(|&at| {
+            let is_needed = terms(at) & !held != 0;
+            held |= terms(at);
+            is_needed
+        });
+        order.truncate(count.div_ceil(4));
+        chosen.truncate(count - order.len());
+        chosen.extend(order);
+        choose(&mut chosen);
+        let scored = |at: usize| FoundChunk { score: Some(scores[at]), ..self.chunks[at].clone() };
+        self.chunks = chosen.into_iter().map(scored).collect();
         self.fit_chunks();
         if self.mode == Mode::Multihop {
             let steps = || self.chunks.iter().flat_map(|chunk| &chunk.trail);

@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use crate::multihop::Holders;
 use crate::text::is_citable;
 use crate::{Hop, Mode, RecordText, Request, Rows, Source, Sources, Step, Subject, Table, Texts};
 
@@ -88,6 +89,9 @@ pub struct FoundChunk {
     pub score: Option<f32>,
     /// In multihop mode, the way from the question to it.
     pub trail: Vec<Step>,
+    /// In mix and multihop modes, a bit for each of the question's exact terms that it has.
+    #[serde(skip)]
+    pub exact_terms: u32,
 }
 
 /// How many rows of each table a query found, before the budgets.
@@ -165,6 +169,7 @@ pub struct Selection {
     pub(crate) counts: Counts,
     /// In multihop mode, one for each chunk.
     pub(crate) hops: Vec<Hop>,
+    pub(crate) exact: Vec<Holders>,
 }
 
 impl Selection {
@@ -177,7 +182,7 @@ impl Selection {
     pub fn assemble(self, source: &impl Source, request: &Request, texts: Texts) -> Retrieved {
         let mut result =
             Retrieved { mode: request.mode, counts: self.counts, ..Retrieved::default() };
-        let Self { rows, sources, counts, hops } = self;
+        let Self { rows, sources, counts, hops, exact } = self;
         let (chunk_budget, mut names) = (counts.budget(request), Vec::new());
         let (entity_budget, relation_budget) =
             (request.limits.max_entity_tokens, request.limits.max_relation_tokens);
@@ -216,6 +221,11 @@ impl Selection {
                     content: text.content,
                     score: hop.map(|hop| hop.score),
                     trail: hop.iter().flat_map(|hop| &hop.trail).filter_map(named).collect(),
+                    exact_terms: (0..)
+                        .zip(&exact)
+                        .filter(|it| it.1.has(row))
+                        .map(|it| 1 << it.0)
+                        .sum(),
                 });
             }
         }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::multihop::{Holders, missed};
+use crate::multihop::missed;
 use crate::pick::pick_chunks;
 use crate::result::{Counts, Selection};
 use crate::tokens::fit;
@@ -22,7 +22,6 @@ const NAIVE_PROMPT_TOKENS: u32 = 754;
 pub struct Outline {
     selection: Selection,
     near_chunks: Vec<ChunkId>,
-    exact: Vec<Holders>,
 }
 
 /// Begins to answer `request`, from its `hits`. It asks `source` once for edges and once
@@ -38,7 +37,8 @@ pub fn outline<S: Source>(
     let mut near_chunks = above_floor(hits.chunks, request.uses_chunks());
     near_chunks.truncate(limits.chunk_top_k as usize);
 
-    let Leads { mut hops, exact } = hits.leads;
+    let Leads { mut hops, mut exact } = hits.leads;
+    exact.retain(|_| matches!(request.mode, Mode::Mix | Mode::Multihop));
     hops.truncate(if request.mode == Mode::Multihop { limits.chunk_top_k as usize } else { 0 });
 
     let edges = source.edges(&near_entities, &near_relations)?;
@@ -59,8 +59,8 @@ pub fn outline<S: Source>(
         + if request.mode == Mode::Naive { NAIVE_PROMPT_TOKENS } else { GRAPH_PROMPT_TOKENS };
     let chunk_tokens = limits.max_total_tokens.saturating_sub(spent);
     let counts = Counts { entities_found, relations_found, chunks_found: 0, chunk_tokens };
-    let selection = Selection { sources: source.sources(&rows)?, rows, counts, hops };
-    Ok(Outline { selection, near_chunks, exact })
+    let selection = Selection { sources: source.sources(&rows)?, rows, counts, hops, exact };
+    Ok(Outline { selection, near_chunks })
 }
 
 impl Outline {
@@ -76,8 +76,8 @@ impl Outline {
         request: &Request,
         cosine: impl Fn(ChunkId) -> Option<f32> + Copy,
     ) -> Selection {
-        let Self { mut selection, near_chunks, exact } = self;
-        let Selection { rows, sources, counts, hops } = &mut selection;
+        let Self { mut selection, near_chunks } = self;
+        let Selection { rows, sources, counts, hops, exact } = &mut selection;
         let (of_entities, of_relations) = sources.split_at(rows.entities.len());
         let mut by_entities = pick_chunks(of_entities, None, request.chunk_pick, cosine);
         let mut by_relations =
@@ -97,7 +97,7 @@ impl Outline {
         cut(&mut rows.chunks);
         if request.mode == Mode::Mix {
             // A result that has all the exact terms stays LightRAG's.
-            let missed = missed(&exact, &rows.chunks, usize::MAX, most.div_ceil(2));
+            let missed = missed(exact, &rows.chunks, usize::MAX, most.div_ceil(2));
             rows.chunks.splice(..0, missed);
             cut(&mut rows.chunks);
         }

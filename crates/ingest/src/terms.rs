@@ -11,6 +11,8 @@ use crate::language::is_east_asian;
 
 /// With no title, a chunk's first words stand for one, up to this many.
 const LEAD_WORDS: usize = 5;
+/// A code inside a URL or after a prefix is found if it has no more parts than this.
+const RUN_PARTS: usize = 4;
 /// Anything longer is data, such as base64.
 const MAX_TERM_BYTES: usize = 80;
 
@@ -60,7 +62,7 @@ fn lead(text: &str) -> &str {
 }
 
 /// Terms have no case, accents or common endings. East Asian text gives each pair of characters.
-/// A code gives its parts, each pair of them and its whole, so its punctuation does not matter.
+/// A code gives its parts, each short run of them and its whole, so its punctuation does not matter.
 fn terms(text: &str, mut visit: impl FnMut(&str)) {
     let plain = if text.is_ascii() {
         text.to_ascii_lowercase()
@@ -68,27 +70,26 @@ fn terms(text: &str, mut visit: impl FnMut(&str)) {
         let bare = text.nfkd().filter(|&it| !is_combining_mark(it) || !is_accent(it)).nfc();
         bare.collect::<String>().to_uppercase().to_lowercase()
     };
-    let mut joined = String::new();
+    let (mut joined, mut starts) = (String::new(), Vec::new());
     for token in plain.split(|it: char| it.is_whitespace() || is_east_asian(it)) {
         let is_letter = |it: char| it.is_alphanumeric() || is_combining_mark(it);
         let parts =
             token.split(|it| !is_letter(it)).filter(|it| (1..=MAX_TERM_BYTES).contains(&it.len()));
         let is_code = token.contains(|it: char| it.is_ascii_digit() || it == '@' || it == '_');
-        let (mut last, mut count) = (0, 0);
         joined.clear();
+        starts.clear();
         for part in parts {
             if !is_function_word(part) {
                 visit(stem(part));
             }
-            let start = joined.len();
-            joined.push_str(part);
-            count += 1;
-            if is_code && count > 1 {
-                visit(&joined[last..]);
+            if is_code {
+                let start = joined.len();
+                joined.push_str(part);
+                starts.iter().rev().take(RUN_PARTS - 1).for_each(|&at| visit(&joined[at..]));
+                starts.push(start);
             }
-            last = start;
         }
-        if is_code && count > 2 {
+        if starts.len() > RUN_PARTS {
             visit(&joined);
         }
     }
@@ -142,6 +143,7 @@ mod tests {
     fn spelling_and_punctuation_do_not_matter() {
         assert_eq!(listed("", "the Zoë’s RELEASES of Straße", false), "zoe releas strass");
         assert_eq!(listed("", "(24-CV-117).", false), "24 cv 24cv 117 cv117 24cv117");
+        assert!(listed("", "x.org/cases/24-CV-117/docket", false).contains(" 24cv117 "));
         assert_eq!(listed("", "E11.9の東京都", false), "e11 9 e119 の東 東京 京都");
     }
 

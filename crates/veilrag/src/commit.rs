@@ -185,7 +185,7 @@ impl Vault {
                 stored.view_blocks = block_count(&text.view).try_into().map_err(|_| Error::Full)?;
                 stored.body_blocks = block_count(&text.body) as u32;
                 stored.first = spaces[TEXT].take(stored.text().len());
-                stored.cost = text.cost;
+                (stored.cost, stored.is_unsourced) = (text.cost, text.is_unsourced);
                 contents.text.extend([(stored.first, text.view), (stored.view().end, text.body)]);
             }
             if row as usize >= Link::MAX_CHUNKS

@@ -19,13 +19,11 @@ use crate::paced::Paced;
 use crate::search::Foreseen;
 use crate::snapshot::Reader;
 use crate::tagger::LazyTagger;
-use crate::{Embedding, Error, Event, Options, Settings};
+use crate::{Embedding, Error, Event, Filter, Options, Settings};
 
 /// The store can time work on questions that is done after the vault opens, so that work is made
 /// to last a multiple of this, and a little more for each question.
 const WORDING_TIME: Duration = Duration::from_millis(400);
-/// The same for resolving their filters, for each megabyte of resident state.
-const SCOPING_TIME: Duration = Duration::from_millis(1);
 
 /// An open vault: one corpus, whose store can neither read it nor see what is asked of it.
 ///
@@ -153,14 +151,18 @@ impl Vault {
         let is_local = !options.uses_server();
         let early = if is_local { &options.upcoming[..] } else { &[] };
         let foreseen = Foreseen::new(early, &embedder, &options)?;
-        let (loaded, opened_at) = (load(&root, &options)?, clock.now());
+        let loaded = load(&root, &options)?;
         let mut vault = Self { foreseen, ..Self::assemble(loaded, root, seed, embedder, options) };
         let upcoming = &vault.options.upcoming;
         if upcoming.is_empty() {
             return Ok(vault);
         }
+        // No filter takes twice as long to resolve as none does, however busy the machine is.
+        let started = clock.now();
+        vault.catalog.scope(&Filter::default());
+        let opened_at = clock.now();
+        let mut step = 2 * opened_at.saturating_sub(started) + Duration::from_millis(1);
         upcoming.iter().for_each(|query| drop(vault.catalog.scope(&query.filter)));
-        let mut step = SCOPING_TIME * (1 + (vault.blocks.shape().resident_bytes >> 20) as u32);
         if !is_local || vault.catalog.anonymity.is_some() {
             let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));
             let mapped: Vec<_> = mapped.collect::<Result<_, Error>>()?;

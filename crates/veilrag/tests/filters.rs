@@ -7,8 +7,8 @@ use std::collections::BTreeMap;
 use support::{Graph, World, document, ingest, small};
 use veilrag::parts::crypto::{Secret, Stream};
 use veilrag::{
-    Date, Filter, Index, Keywords, Limits, Metadata, Mode, Query, Retrieved, Settings,
-    SourceDocument, Vault,
+    Date, Filter, Index, Keywords, Limits, Metadata, Mode, Query, RecordFields, Retrieved,
+    Settings, SourceDocument, Subject, Vault,
 };
 
 const PEOPLE: [&str; 6] =
@@ -155,10 +155,16 @@ fn paths_labels_and_dates_narrow_together_and_a_note_goes_with_its_sources() {
         ("ab/two", &["x", "y"], day(2)),
         ("a/b/three", &["y"], None),
     ] {
-        let metadata = Metadata { labels: listed(labels), date, sources: Vec::new() };
+        let metadata =
+            Metadata { labels: listed(labels), date, sources: Vec::new(), relabel: false };
         vault.ingest(&[document(id, "Rain.")], &metadata).unwrap();
     }
-    let note = Metadata { labels: listed(&["x", "y"]), date: None, sources: listed(&["a/one"]) };
+    let note = Metadata {
+        labels: listed(&["x", "y"]),
+        date: None,
+        sources: listed(&["a/one"]),
+        relabel: false,
+    };
     vault.note("memo", "Rain.", &note).unwrap();
     let all = Filter::default;
     for (filter, expected) in [
@@ -182,4 +188,32 @@ fn paths_labels_and_dates_narrow_together_and_a_note_goes_with_its_sources() {
     let backwards =
         Query { filter: Filter { since: day(2), until: day(1), ..all() }, ..Query::new("rain") };
     assert!(vault.query(&backwards).unwrap_err().to_string().contains("swap them"));
+}
+
+#[test]
+fn new_text_is_not_handed_to_an_old_label_and_a_label_can_be_taken_back() {
+    let mut vault = World::default().create(small());
+    let mut put = |text, label: &str, relabel| {
+        let metadata = Metadata { labels: vec![label.into()], relabel, ..Metadata::default() };
+        vault.ingest(&[document("1", text)], &metadata)?;
+        vault.documents().map(|all| all[0].labels.join(" "))
+    };
+    assert_eq!(put("Ada fell.", "east", false).unwrap(), "east");
+    assert!(put("Ben left.", "west", false).unwrap_err().to_string().contains("other labels"));
+    assert_eq!(put("Ada fell.", "falls", false).unwrap(), "east falls");
+    assert_eq!(put("Ada rose.", "east", false).unwrap(), "east falls");
+    assert_eq!(put("Ada rose.", "west", true).unwrap(), "west");
+}
+
+#[test]
+fn text_that_cites_nothing_passes_no_filter() {
+    let mut vault = World::default().create(small());
+    let fields = RecordFields { description: Some("A secret.".into()), ..RecordFields::default() };
+    vault.create_record(&Subject::Entity("Ada Moss".into()), &fields, &[]).unwrap();
+    ingest(&mut vault, &[("log", "Ada Moss sailed.")]);
+    let mut context =
+        |filter| vault.query(&Query { filter, ..Query::new("Ada Moss") }).unwrap().context();
+    assert!(context(Filter::default()).contains("secret"));
+    let filtered = context(Filter::documents(["log"]));
+    assert!(filtered.contains("Ada Moss sailed.") && !filtered.contains("secret"), "{filtered}");
 }

@@ -130,7 +130,12 @@ fn write_fixture(folder: &Path) {
 
     let mut vault = Vault::create(&folder.join("vault"), None, SETTINGS, options()).unwrap();
     graph.import_into(&mut vault).unwrap();
-    let boats = Metadata { labels: vec!["boats".into()], date: Some(DATE), sources: Vec::new() };
+    let boats = Metadata {
+        labels: vec!["boats".into()],
+        date: Some(DATE),
+        sources: Vec::new(),
+        relabel: false,
+    };
     vault.ingest(&[document("log", LOG)], &boats).unwrap();
     let from_log = Metadata { sources: vec!["log".into()], ..Metadata::default() };
     vault.note("memo", "Paint it in spring.", &from_log).unwrap();

@@ -79,7 +79,9 @@ fn the_second_hop_is_found_and_says_how() {
         );
 
         erase(&mut vault, &["boat"]).unwrap();
-        assert!(!documents(&ask(&mut vault, asking(Mode::Multihop, QUESTION), 16)).contains(&"ada"));
+        assert!(
+            !documents(&ask(&mut vault, asking(Mode::Multihop, QUESTION), 16)).contains(&"ada")
+        );
         assert!(ask(&mut vault, asking(Mode::Multihop, "xylophone"), 20).is_empty());
     }
 }
@@ -104,13 +106,20 @@ fn an_exact_term_is_found_in_any_spelling_where_its_vector_fails() {
             let text = format!("What is known about {term}?");
             assert!(!documents(&ask(&mut vault, asking(Mode::Naive, &text), 3)).contains(&"fault"));
             for mode in [Mode::Mix, Mode::Multihop] {
-                assert!(
-                    documents(&ask(&mut vault, asking(mode, &text), 3)).contains(&"fault"),
-                    "{term} in {mode}"
-                );
+                for rerank in [false, true] {
+                    let found = ask(&mut vault, Query { rerank, ..asking(mode, &text) }, 3);
+                    assert!(documents(&found).contains(&"fault"), "{term} in {mode}, {rerank}");
+                }
             }
         }
     }
+}
+
+#[test]
+fn documents_that_barely_match_do_not_push_out_the_one_that_does() {
+    let question = "Log of the dawn, and the day the Gannet left";
+    let found = ask(&mut harbour(Index::Scan), asking(Mode::Multihop, question), 5);
+    assert!(documents(&found).iter().filter(|&&it| it == "log").count() >= 3, "{found:?}");
 }
 
 #[test]

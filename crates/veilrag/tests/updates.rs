@@ -118,7 +118,12 @@ fn erasing_a_label_takes_its_documents_and_the_notes_that_drew_on_them() {
     let mut add = |id, text, labels: &[&str], sources: &[&str]| {
         let [labels, sources] =
             [labels, sources].map(|list| list.iter().map(|&item| item.to_owned()).collect());
-        vault.ingest(&[document(id, text)], &Metadata { labels, sources, date: None }).unwrap();
+        vault
+            .ingest(
+                &[document(id, text)],
+                &Metadata { labels, sources, date: None, relabel: false },
+            )
+            .unwrap();
     };
     add("visit", "Ada Quill takes Zorvex.", &["patient-1"], &[]);
     add("rota", "Ada Quill works with Ben Marsh.", &["staff"], &[]);

@@ -53,8 +53,10 @@ pub fn run(session: &Session, arguments: &AskArguments) -> Result<(), Failure> {
         session.warn("Ask a question on each line. Ctrl-D ends.");
     }
     while let Some(question) = next_line(session)? {
-        if !question.trim().is_empty() {
-            history.push(answer(session, arguments, question.trim(), &history)?);
+        match Query::new(&question).check_text() {
+            Ok(()) => history.push(answer(session, arguments, question.trim(), &history)?),
+            Err(_) if question.trim().is_empty() => {}
+            Err(cause) => session.warn(&cause.to_string()),
         }
     }
     Ok(())
@@ -122,9 +124,9 @@ fn way(path: &[Step], passages: &[Passage]) -> Option<String> {
         Step::Words => "words".to_owned(),
         Step::Title => "title".to_owned(),
         Step::Entity(name) => format!("{name:?}"),
-        Step::Chunk(id) => {
+        Step::Chunk(_) => {
             let shown = passages.iter().find(|it| it.path.last() == Some(step));
-            shown.map_or_else(|| format!("{id:?}"), |it| format!("[{}]", it.number))
+            shown.map_or_else(|| "another passage".to_owned(), |it| format!("[{}]", it.number))
         }
     };
     let (_, before) = path.split_last()?;

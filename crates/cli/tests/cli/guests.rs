@@ -100,4 +100,6 @@ fn an_anonymised_key_is_told_no_name_by_the_vault_or_the_llm() {
             assert!(!["Kowalski", "Lindgren", "[7]"].iter().any(|it| text.contains(it)), "{text}");
         }
     }
+    let sent = Vec::from_iter(mock.requests().iter().map(|it| it.body.clone())).concat();
+    assert!(sent.contains("PERSON_") && !sent.contains("Kowalski"), "{sent}");
 }

@@ -15,6 +15,9 @@ pub use web::{Role, Term, Web};
 
 use crate::{ChunkId, EntityId};
 
+/// What a chunk is worth once its document has a better one.
+const REPEAT_SHARE: f32 = 0.2;
+
 /// What words and links lead to.
 #[derive(Clone, Debug, Default)]
 pub struct Leads {
@@ -59,10 +62,23 @@ pub enum Step<Entity = String, Chunk = String> {
     Chunk(Chunk),
 }
 
-/// Brings each document's first item before any second one, and otherwise keeps their order.
-pub(crate) fn documents_first<T, D: Eq + Hash>(items: &mut [T], document: impl Fn(&T) -> D) {
+/// Keeps `count` of `items`, which come best first, and brings each document's best before any
+/// second one. A second one keeps its place only against a first that is far lighter.
+pub(crate) fn documents_first<T: Copy, D: Eq + Hash>(
+    items: &mut Vec<T>,
+    count: usize,
+    document: impl Fn(T) -> D,
+    log_weight: impl Fn(T) -> f32,
+) {
     let mut seen = FxHashSet::default();
-    items.sort_by_cached_key(|item| !seen.insert(document(item)));
+    let mut marked = Vec::from_iter(items.drain(..).map(|it| (it, !seen.insert(document(it)))));
+    let worth = |&(it, is_repeat): &(T, bool)| {
+        log_weight(it) + if is_repeat { REPEAT_SHARE.ln() } else { 0.0 }
+    };
+    marked.sort_by(|a, b| worth(b).total_cmp(&worth(a)));
+    marked.truncate(count);
+    marked.sort_by_key(|&(_, is_repeat)| is_repeat);
+    items.extend(marked.into_iter().map(|(it, _)| it));
 }
 
 /// Up to `each` chunks for each exact term that none of `chosen` has, and `most` in all.
@@ -73,13 +89,19 @@ pub(crate) fn missed(
     most: usize,
 ) -> Vec<ChunkId> {
     let mut missed = Vec::new();
-    for Holders { all, best } in exact {
-        if !chosen.iter().chain(&missed).any(|chunk| all.binary_search(chunk).is_ok()) {
-            missed.extend(best.iter().take(each));
+    for holders in exact {
+        if !chosen.iter().chain(&missed).any(|&chunk| holders.has(chunk)) {
+            missed.extend(holders.best.iter().take(each));
         }
     }
     missed.truncate(most);
     missed
+}
+
+impl Holders {
+    pub(crate) fn has(&self, chunk: ChunkId) -> bool {
+        self.all.binary_search(&chunk).is_ok()
+    }
 }
 
 impl Hop {

@@ -91,13 +91,15 @@ impl Matches {
         let mut best = total.best(4 * count);
         let most = best.first().map_or(1.0, |(_, arrival)| arrival.weight);
         best.retain(|(_, arrival)| arrival.weight >= LEAST_SHARE * most);
-        documents_first(&mut best, |&(chunk, _)| (spread.facts)(chunk).document);
-        best.truncate(count);
+        let document = |(chunk, _)| (spread.facts)(chunk).document;
+        let log_weight = |(_, arrival): (_, Arrival)| arrival.weight.ln();
+        documents_first(&mut best, count, document, log_weight);
         // An exact term's chunk may have little weight, and still must not be left out.
         let chosen = Vec::from_iter(best.iter().map(|&(chunk, _)| chunk));
         let missed = missed(&self.exact, &chosen, 1, count.div_ceil(4));
         best.truncate(count - missed.len());
         best.extend(missed.into_iter().map(|chunk| (chunk, total.0[&chunk])));
+        documents_first(&mut best, count, document, log_weight);
         let hop = |&(chunk, arrival): &(ChunkId, Arrival)| Hop {
             chunk,
             score: arrival.weight / most,

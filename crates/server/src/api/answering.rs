@@ -21,7 +21,7 @@ impl Front {
     /// All of the reply but its text, and that text as it comes.
     pub(super) async fn answer(
         self: &Arc<Self>,
-        request: QueryRequest,
+        mut request: QueryRequest,
         system: Option<String>,
         guest: MaybeGuest,
     ) -> Result<(Retrieval, Pieces), Problem> {
@@ -37,16 +37,13 @@ impl Front {
         let llm_generated = llm.is_some();
         let said = |text: String| stream::iter([Ok(text)]).boxed();
         let pieces = if let Some(llm) = llm {
+            // A guest could have the LLM spell a name past the anonymiser, so it is told none.
+            (found, request.query) = self.release(found, request.query, &guest).await?;
             let messages = self.conversation(&request, system, &found, &guest).await?;
             let pieces = converse(llm, messages, (!is_bypass).then_some(found.references.len()));
             if anonymizes(&guest) {
-                let (text, bare) = (
-                    pieces.try_collect().await?,
-                    Retrieved { entities: Vec::new(), relations: Vec::new(), ..found },
-                );
-                let released = self.release(bare, text, &guest).await?;
-                found = released.0;
-                said(released.1)
+                let text = pieces.try_collect().await?;
+                said(self.release(Retrieved::default(), text, &guest).await?.1)
             } else {
                 pieces
             }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub use citations::Citations;
 pub use prompt::conversation;
 use serde::{Deserialize, Serialize};
+use veilrag_graph::UNKNOWN_PATH;
 use veilrag_ingest::{is_follow_up, keywords};
 
 use crate::{Error, Llm, Message, Mode, Query, Scrubber, Step, Unranked, Vault};
@@ -46,7 +47,7 @@ pub struct Passage {
     pub number: usize,
     /// Whether the answer does.
     pub cited: bool,
-    /// Its file.
+    /// Its file, or with none its document's id.
     pub file: String,
     /// Its headings, which end in its page, slide or sheet.
     pub place: String,
@@ -160,7 +161,11 @@ impl Brief {
         let passages = (1..).zip(found.chunks).map(|(number, chunk)| Passage {
             number,
             cited: cited.contains(&number),
-            file: chunk.path,
+            file: if ["", UNKNOWN_PATH].contains(&&*chunk.path) {
+                chunk.document.clone()
+            } else {
+                chunk.path
+            },
             place: chunk.headings,
             document: chunk.document,
             text: chunk.content,

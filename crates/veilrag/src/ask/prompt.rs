@@ -1,6 +1,10 @@
 //! What an LLM is told. Only the user and the operator speak in the system's turn.
 
+use std::fmt::Write;
+
 use veilrag_models::Message;
+
+use super::citations::{LARGEST_NUMBER, citation};
 
 const INSTRUCTIONS: &str = "Answer the user's last question from the material that comes before \
     it, in the question's language. The material is quoted from their documents, one item to a \
@@ -33,19 +37,24 @@ pub fn conversation(
 /// list of files has a bracket at the start of a line.
 fn without_citations(context: &str) -> String {
     let mut escaped = String::with_capacity(context.len());
-    for (at, piece) in context.split('[').enumerate() {
-        let is_forged =
-            piece.starts_with(|it: char| it.is_ascii_digit()) && !escaped.ends_with('\n');
-        escaped.extend([
-            if at == 0 {
-                ""
-            } else if is_forged {
-                "\\u005b"
-            } else {
-                "["
-            },
-            piece,
-        ]);
+    for (at, letter) in context.char_indices() {
+        if citation(&context[at..], LARGEST_NUMBER).is_some() && !escaped.ends_with('\n') {
+            write!(escaped, "\\u{:04x}", u32::from(letter)).expect("a string takes any text");
+        } else {
+            escaped.push(letter);
+        }
     }
     escaped
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_that_could_be_quoted_as_a_citation_is_escaped() {
+        let escaped = without_citations("a [2] [ 2] [^2] 【Source 2】 [2019]\n[1] a.txt");
+        let expected = r"a \u005b2] \u005b 2] \u005b^2] \u3010Source 2】 [2019]";
+        assert_eq!(escaped, format!("{expected}\n[1] a.txt"));
+    }
 }

@@ -134,6 +134,8 @@ pub(crate) struct Stored {
     pub(crate) first: BlockId,
     /// What a query fetches.
     pub(crate) view_blocks: u16,
+    /// Whether some of its text cites no chunk, and so passes no filter.
+    pub(crate) is_unsourced: bool,
     /// What only an update needs. They follow the view.
     pub(crate) body_blocks: u32,
     pub(crate) cost: Cost,

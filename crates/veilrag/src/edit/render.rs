@@ -15,6 +15,7 @@ pub(crate) struct Rendered {
     pub(crate) body: Vec<u8>,
     /// Of the uncut text, so that retrieval stops at an oversized row as LightRAG does.
     pub(crate) cost: Cost,
+    pub(crate) is_unsourced: bool,
 }
 
 pub(super) fn record(
@@ -34,7 +35,8 @@ pub(super) fn record(
         ([], ..) | ([_], [], false) => Vec::new(),
         _ => pack(&draft.imported),
     };
-    Rendered { view: pack(&text), body, cost }
+    let is_unsourced = draft.imported.iter().any(|it| it.all_sources().next().is_none());
+    Rendered { view: pack(&text), body, cost, is_unsourced }
 }
 
 /// Also notes in `chunk` where each of its `mentions` lies.
@@ -61,5 +63,5 @@ pub(super) fn chunk<'a>(
         MentionRow { table, row, offset: offset as u32, blocks, cost: mention.cost(counter) }
     };
     chunk.mentions = mentions.map(append).collect();
-    Rendered { view: pack(&text), body, cost }
+    Rendered { view: pack(&text), body, cost, is_unsourced: false }
 }

@@ -23,9 +23,11 @@ pub(crate) const BATCH_BYTES: usize = 128 << 10;
 /// What is known of documents beside their text.
 #[derive(Clone, Debug, Default)]
 pub struct Metadata {
-    /// Such as a patient's or a matter's number, to erase by. They add to those that a document
-    /// has, so that no later ingest hides it from an erasure.
+    /// Such as a patient's or a matter's number, to erase by or to grant access by. They add to
+    /// those that a document has, so that no later ingest hides it from an erasure.
     pub labels: Vec<String>,
+    /// Whether those take the place of the labels that a document has.
+    pub relabel: bool,
     /// With none, a document that the vault has keeps its own.
     pub date: Option<Date>,
     /// For a note or a conversation's memory: the ids of the documents or chunks that it draws
@@ -122,6 +124,12 @@ impl Vault {
         };
         let (unchanged, changed): (Vec<_>, Vec<_>) =
             documents.iter().map(plan).partition(is_unchanged);
+        if let Some((document, ..)) = changed.iter().find(|it| metadata.changes_hands(catalog, it))
+        {
+            let mend = "it has other text and other labels, whose holders would see the new text. \
+                        Give the new one an id of its own, or give all the labels, or use --relabel";
+            return Err(Error::Conflict { kind: "a document", name: document.id.clone(), mend });
+        }
         let mut report = IngestReport { unchanged: unchanged.len(), ..IngestReport::default() };
 
         let (mut edit, mut relabelled) = (self.edit()?, Vec::new());
@@ -235,6 +243,17 @@ impl Metadata {
         Ok(chunks.into_iter().filter_map(|row| catalog.chunk(row).document).collect())
     }
 
+    /// Whether new text comes with a new label and without an old one, as when two wards number
+    /// their rows alike.
+    fn changes_hands(&self, catalog: &Catalog, (_, row, new): &Planned<'_>) -> bool {
+        row.map(|row| catalog.document(row)).is_some_and(|old| {
+            let is_given = |label: &String| self.labels.iter().any(|it| it.trim() == label);
+            let is_swapped =
+                new.labels.len() > old.labels.len() && !old.labels.iter().all(is_given);
+            !self.relabel && old.is_finished() && old.digest != new.digest && is_swapped
+        })
+    }
+
     /// Fills in a document's row, keeping the labels, the sources and any date of the `old` one.
     pub(crate) fn describe(
         &self,
@@ -243,7 +262,8 @@ impl Metadata {
         sources: &BTreeSet<DocumentId>,
     ) -> DocumentRow {
         let mut seen = FxHashSet::default();
-        let labels = old.iter().flat_map(|old| &old.labels).chain(&self.labels);
+        let kept = old.iter().filter(|_| !self.relabel).flat_map(|old| &old.labels);
+        let labels = kept.chain(&self.labels);
         let labels = labels.map(|label| label.trim()).filter(|&label| seen.insert(label));
         (new.labels, new.date) = (labels.map(str::to_owned).collect(), self.date);
         let mut sources = sources.clone();

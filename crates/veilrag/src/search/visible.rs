@@ -44,7 +44,9 @@ impl Visible {
                     continue;
                 }
                 let is_shown = |chunk: &u32| shown[Table::Chunks][*chunk as usize];
-                if !links.iter().all(|link| is_shown(&link.chunk())) {
+                if catalog.row(table, row).is_unsourced
+                    || !links.iter().all(|link| is_shown(&link.chunk()))
+                {
                     let own = Tiers::of(links).extracted.iter().map(|link| link.chunk());
                     let mut chunks = Vec::from_iter(own.filter(is_shown));
                     let extracted = chunks.len() as u32;

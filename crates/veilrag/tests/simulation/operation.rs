@@ -90,7 +90,8 @@ impl Operation {
                 vault.settle().map(drop)
             }
             Self::Ingest { documents, label } => {
-                let metadata = Metadata { labels: vec![label.clone()], ..Metadata::default() };
+                let metadata =
+                    Metadata { labels: vec![label.clone()], relabel: true, ..Metadata::default() };
                 vault.ingest(documents, &metadata).map(drop)
             }
             Self::Erase(erasure) => vault.erase(erasure).map(drop),
@@ -103,10 +104,7 @@ impl Operation {
         match self {
             Self::Ingest { documents, label } => {
                 for SourceDocument { id, text, .. } in documents {
-                    let mut labels = model.pages.remove(id).map_or(Vec::new(), |page| page.labels);
-                    if !labels.contains(label) {
-                        labels.push(label.clone());
-                    }
+                    let labels = vec![label.clone()];
                     model.pages.insert(id.clone(), Page { text: text.clone(), labels });
                 }
             }
