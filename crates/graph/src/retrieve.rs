@@ -97,7 +97,7 @@ impl Outline {
         cut(&mut rows.chunks);
         if request.mode == Mode::Mix {
             // A result that has all the exact terms stays LightRAG's.
-            let missed = missed(exact, &rows.chunks, usize::MAX, most.div_ceil(2));
+            let missed = missed(exact, &rows.chunks, most);
             rows.chunks.splice(..0, missed);
             cut(&mut rows.chunks);
         }

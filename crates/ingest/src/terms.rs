@@ -13,6 +13,8 @@ use crate::language::is_east_asian;
 const LEAD_WORDS: usize = 5;
 /// A code inside a URL or after a prefix is found if it has no more parts than this.
 const RUN_PARTS: usize = 4;
+/// Many ordinary words take two.
+const RARE_TOKENS: u32 = 3;
 /// Anything longer is data, such as base64.
 const MAX_TERM_BYTES: usize = 80;
 
@@ -29,7 +31,8 @@ pub fn question_terms(question: &str) -> Vec<(String, bool)> {
     for word in question.split_whitespace() {
         let is_spelled_out = |part: &str| {
             let tokens = |it: &str| veilrag_graph::count_tokens(&format!(" {it}"));
-            part.len() <= MAX_TERM_BYTES && tokens(part).min(tokens(&part.to_lowercase())) > 1
+            part.len() <= MAX_TERM_BYTES
+                && tokens(part).min(tokens(&part.to_lowercase())) >= RARE_TOKENS
         };
         let is_rare =
             word.split(|it: char| !it.is_alphabetic() || is_east_asian(it)).any(is_spelled_out);

@@ -7,7 +7,7 @@ use crate::{ChunkId, EntityId, keep_best};
 const MAX_HOLDERS: usize = 20_000;
 /// So many chunks are seeds for their words alone.
 const WORDED_CHUNKS: usize = 32;
-/// So many chunks stand for an exact term that a result lacks.
+/// And so many for each exact term.
 const EXACT_CHUNKS: usize = 2;
 
 /// What a question says, as integers.

@@ -81,20 +81,15 @@ pub(crate) fn documents_first<T: Copy, D: Eq + Hash>(
     items.extend(marked.into_iter().map(|(it, _)| it));
 }
 
-/// Up to `each` chunks for each exact term that none of `chosen` has, and `most` in all.
-pub(crate) fn missed(
-    exact: &[Holders],
-    chosen: &[ChunkId],
-    each: usize,
-    most: usize,
-) -> Vec<ChunkId> {
+/// The best chunk for each exact term that none of `chosen` has, up to a quarter of `places`.
+pub(crate) fn missed(exact: &[Holders], chosen: &[ChunkId], places: usize) -> Vec<ChunkId> {
     let mut missed = Vec::new();
     for holders in exact {
         if !chosen.iter().chain(&missed).any(|&chunk| holders.has(chunk)) {
-            missed.extend(holders.best.iter().take(each));
+            missed.extend(holders.best.first());
         }
     }
-    missed.truncate(most);
+    missed.truncate(places.div_ceil(4));
     missed
 }
 

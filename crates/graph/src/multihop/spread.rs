@@ -96,7 +96,7 @@ impl Matches {
         documents_first(&mut best, count, document, log_weight);
         // An exact term's chunk may have little weight, and still must not be left out.
         let chosen = Vec::from_iter(best.iter().map(|&(chunk, _)| chunk));
-        let missed = missed(&self.exact, &chosen, 1, count.div_ceil(4));
+        let missed = missed(&self.exact, &chosen, count);
         best.truncate(count - missed.len());
         best.extend(missed.into_iter().map(|chunk| (chunk, total.0[&chunk])));
         documents_first(&mut best, count, document, log_weight);
