@@ -157,11 +157,11 @@ impl Vault {
         if upcoming.is_empty() {
             return Ok(vault);
         }
-        // No filter takes twice as long to resolve as none does, however busy the machine is.
+        // A filter is resolved from the whole, and sooner than that was, however busy the machine is.
         let started = clock.now();
         vault.catalog.scope(&Filter::default());
         let opened_at = clock.now();
-        let mut step = 2 * opened_at.saturating_sub(started) + Duration::from_millis(1);
+        let mut step = opened_at.saturating_sub(started) + Duration::from_millis(5);
         upcoming.iter().for_each(|query| drop(vault.catalog.scope(&query.filter)));
         if !is_local || vault.catalog.anonymity.is_some() {
             let mapped = upcoming.iter().map(|it| Ok(vault.pseudonymized(it)?.into_owned()));

@@ -66,21 +66,20 @@ impl Term {
 
 impl Web {
     /// From each chunk's [set](Term::set) of terms, by rising row, and the ties between them and
-    /// entities with rows below `entities`.
+    /// entities with rows below `entities`. A `whole` web, which has at least these chunks, saves
+    /// most of the work.
     pub fn new(
         chunks: &[(ChunkId, &[Term])],
         entities: usize,
         ties: &[(EntityId, ChunkId, Role)],
+        whole: Option<&Self>,
     ) -> Self {
         let rows = chunks.last().map_or(0, |&(row, _)| row as usize + 1);
-        let mut pairs = Vec::with_capacity(chunks.iter().map(|(_, terms)| terms.len()).sum());
-        for &(row, terms) in chunks {
-            pairs.extend(terms.iter().map(|term| Postings::pair(term.word(), row)));
-        }
         let mut web = Self {
             rows,
             chunk_count: chunks.len(),
-            holders: Postings::new(pairs),
+            holders: whole
+                .map_or_else(|| Postings::of(chunks), |it| it.holders.within(it.rows, chunks)),
             titled: Postings::default(),
             titles: Lists::default(),
             entities_of: Lists::grouped(
@@ -124,6 +123,24 @@ impl Web {
 impl Postings {
     fn pair(term: Term, row: ChunkId) -> u64 {
         u64::from(term.0) << u32::BITS | u64::from(row)
+    }
+
+    fn of(chunks: &[(ChunkId, &[Term])]) -> Self {
+        let mut pairs = Vec::with_capacity(chunks.iter().map(|(_, terms)| terms.len()).sum());
+        for &(row, terms) in chunks {
+            pairs.extend(terms.iter().map(|term| Self::pair(term.word(), row)));
+        }
+        Self::new(pairs)
+    }
+
+    /// Only `chunks`, of all its `rows`.
+    fn within(&self, rows: usize, chunks: &[(ChunkId, &[Term])]) -> Self {
+        let (mut is_kept, mut kept) = (vec![false; rows], Lists::default());
+        chunks.iter().for_each(|&(row, _)| is_kept[row as usize] = true);
+        for list in self.chunks.iter() {
+            kept.push(list.iter().copied().filter(|&row| is_kept[row as usize]));
+        }
+        Self { terms: self.terms.clone(), chunks: kept }
     }
 
     fn new(mut pairs: Vec<u64>) -> Self {

@@ -47,13 +47,14 @@ impl Scopes {
 impl Scope {
     fn new(catalog: &Catalog, filter: &Filter) -> Self {
         let visible = Visible::new(catalog, filter);
+        let whole = visible.hides_any().then(|| catalog.scope(&Filter::default()));
         let shows = |table, row| catalog.row(table, row).is_live() && visible.shows(table, row);
         let chunks = catalog.live_chunks().filter(|&(row, _)| shows(Table::Chunks, row));
         let chunks = Vec::from_iter(chunks.map(|(row, chunk)| (row, &*chunk.terms)));
         let rows = 0..catalog.names.len() as EntityId;
-        let mut by_name = Vec::from_iter(rows.filter(|&row| shows(Table::Entities, row)));
+        let rows = rows.filter(|&row| shows(Table::Entities, row));
         let mut ties = Vec::new();
-        for &entity in &by_name {
+        for entity in rows.clone() {
             let mut links = catalog.links[Table::Entities].get(entity);
             if visible.part(Table::Entities, entity).is_some() {
                 links = Tiers::of(links).extracted;
@@ -61,10 +62,17 @@ impl Scope {
             let shown = links.iter().filter(|link| shows(Table::Chunks, link.chunk()));
             ties.extend(shown.map(|&link| (entity, link.chunk(), Link::role(link))));
         }
-        let (web, ()) = rayon::join(
-            || Web::new(&chunks, catalog.names.len(), &ties),
-            || by_name.sort_by_cached_key(|&row| folded(catalog, row)),
-        );
+        let by_name = || {
+            let Some(whole) = &whole else {
+                let mut keyed = Vec::from_iter(rows.map(|row| (folded(catalog, row), row)));
+                keyed.sort_unstable();
+                return keyed.into_iter().map(|(_, row)| row).collect();
+            };
+            whole.by_name.iter().copied().filter(|&it| visible.shows(Table::Entities, it)).collect()
+        };
+        let within = whole.as_ref().map(|whole| &whole.web);
+        let (web, by_name) =
+            rayon::join(|| Web::new(&chunks, catalog.names.len(), &ties, within), by_name);
         Self { visible, web, by_name }
     }
 
