@@ -26,7 +26,7 @@ pub use corpus::{
 };
 pub use lists::Lists;
 pub use merge::{CITED_SOURCES, SHOWN_FRAGMENTS, add_imported, merge, sort_imported};
-pub use multihop::{Cues, Facts, Hop, Leads, Matches, Role, Step, Term, Web};
+pub use multihop::{Cues, Facts, Hop, Leads, Matches, Oddity, Role, Step, Term, Web};
 pub use query::{ChunkPick, Limits, Mode, Request, UnknownMode};
 pub use result::{
     Counts, FoundChunk, FoundEntity, FoundRelation, Provenance, Retrieved, Selection,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::multihop::missed;
+use crate::multihop::{Oddity, missed};
 use crate::pick::pick_chunks;
 use crate::result::{Counts, Selection};
 use crate::tokens::fit;
@@ -38,7 +38,9 @@ pub fn outline<S: Source>(
     near_chunks.truncate(limits.chunk_top_k as usize);
 
     let Leads { mut hops, mut exact } = hits.leads;
-    exact.retain(|_| matches!(request.mode, Mode::Mix | Mode::Multihop));
+    exact.retain(|term| {
+        matches!((request.mode, term.oddity), (Mode::Multihop, _) | (Mode::Mix, Oddity::Strange))
+    });
     hops.truncate(if request.mode == Mode::Multihop { limits.chunk_top_k as usize } else { 0 });
 
     let edges = source.edges(&near_entities, &near_relations)?;

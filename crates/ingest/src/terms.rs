@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
+use veilrag_graph::{Oddity, count_tokens};
 
 use crate::language::is_east_asian;
 
@@ -13,8 +14,6 @@ use crate::language::is_east_asian;
 const LEAD_WORDS: usize = 5;
 /// A code inside a URL or after a prefix is found if it has no more parts than this.
 const RUN_PARTS: usize = 4;
-/// Many ordinary words take two.
-const RARE_TOKENS: u32 = 3;
 /// Anything longer is data, such as base64.
 const MAX_TERM_BYTES: usize = 80;
 
@@ -24,21 +23,23 @@ pub fn chunk_terms(headings: &str, text: &str, mut visit: impl FnMut(&str, bool)
     [headings, text].into_iter().for_each(|part| terms(part, |term| visit(term, false)));
 }
 
-/// Each term of a question, and whether it is exact: a code, or a word so rare that a tokeniser
-/// spells it out.
-pub fn question_terms(question: &str) -> Vec<(String, bool)> {
+/// Each term of a question, and how odd it is: by its digits, or by how many tokens spell it.
+pub fn question_terms(question: &str) -> Vec<(String, Oddity)> {
+    let tokens = |it: &str| count_tokens(&format!(" {it}"));
     let mut all = Vec::new();
     for word in question.split_whitespace() {
-        let is_spelled_out = |part: &str| {
-            let tokens = |it: &str| veilrag_graph::count_tokens(&format!(" {it}"));
-            part.len() <= MAX_TERM_BYTES
-                && tokens(part).min(tokens(&part.to_lowercase())) >= RARE_TOKENS
-        };
-        let is_rare =
-            word.split(|it: char| !it.is_alphabetic() || is_east_asian(it)).any(is_spelled_out);
+        let parts = word.split(|it: char| !it.is_alphabetic() || is_east_asian(it));
+        let parts = parts.filter(|part| part.len() <= MAX_TERM_BYTES);
+        let spelling = parts.map(|part| tokens(part).min(tokens(&part.to_lowercase()))).max();
         terms(word, |term| {
-            let has_digit = term.contains(|it: char| it.is_ascii_digit());
-            all.push((term.to_owned(), term.chars().count() > 2 && (has_digit || is_rare)));
+            let oddity = match spelling {
+                _ if term.chars().count() <= 2 => Oddity::Plain,
+                _ if term.contains(|it: char| it.is_ascii_digit()) => Oddity::Strange,
+                Some(3..) => Oddity::Strange,
+                Some(2) => Oddity::Uncommon,
+                _ => Oddity::Plain,
+            };
+            all.push((term.to_owned(), oddity));
         });
     }
     all
@@ -158,8 +159,9 @@ mod tests {
 
     #[test]
     fn codes_and_strange_words_are_exact() {
-        let all = question_terms("Which patients took zorbafenib after ERR-4471?");
-        let exact = Vec::from_iter(all.iter().filter(|it| it.1).map(|it| &it.0));
-        assert_eq!(exact, ["zorbafenib", "4471", "err4471"]);
+        let all = question_terms("Which patients took zorbafenib or digoxin after ERR-4471?");
+        let those = |oddity| Vec::from_iter(all.iter().filter(|it| it.1 == oddity).map(|it| &it.0));
+        assert_eq!(those(Oddity::Strange), ["zorbafenib", "4471", "err4471"]);
+        assert_eq!(those(Oddity::Uncommon), ["digoxin"]);
     }
 }

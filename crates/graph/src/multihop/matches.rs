@@ -10,11 +10,22 @@ const WORDED_CHUNKS: usize = 32;
 /// And so many for each exact term.
 const EXACT_CHUNKS: usize = 2;
 
+/// How little an embedder is likely to make of a word. Any but a plain one is an exact term.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Oddity {
+    /// An everyday word.
+    Plain,
+    /// Many ordinary words are this, so only multihop insists on them.
+    Uncommon,
+    /// A code, or a very rare word. Mix departs from LightRAG for these.
+    Strange,
+}
+
 /// What a question says, as integers.
 #[derive(Clone, Debug, Default)]
 pub struct Cues {
-    /// Its words, and whether each is an exact term: a code or a word that no embedder knows.
-    pub words: Vec<(Term, bool)>,
+    /// Its words.
+    pub words: Vec<(Term, Oddity)>,
     /// The entities that it names.
     pub entities: Vec<EntityId>,
 }
@@ -40,8 +51,8 @@ impl Matches {
     pub fn new(web: &Web, Cues { words, entities }: Cues) -> Self {
         let mut seen = rustc_hash::FxHashSet::default();
         let found =
-            words.iter().map(|&(term, is_exact)| (term.word(), is_exact, web.holders(term.word())));
-        let is_telling = |(word, _, holders): &(Term, bool, &[ChunkId])| {
+            words.iter().map(|&(term, oddity)| (term.word(), oddity, web.holders(term.word())));
+        let is_telling = |(word, _, holders): &(Term, Oddity, &[ChunkId])| {
             (1..=MAX_HOLDERS).contains(&holders.len()) && seen.insert(*word)
         };
         let mut found = Vec::from_iter(found.filter(is_telling));
@@ -60,9 +71,12 @@ impl Matches {
         let mut matches =
             Self { entities, words, total_rarity, held, worded: Vec::new(), exact: Vec::new() };
         matches.worded = matches.best(&touched, WORDED_CHUNKS);
-        let holders =
-            |all: &[ChunkId]| Holders { all: all.to_vec(), best: matches.best(all, EXACT_CHUNKS) };
-        matches.exact = found.iter().filter(|it| it.1).map(|it| holders(it.2)).collect();
+        let holders = |&(_, oddity, all): &(Term, Oddity, &[ChunkId])| Holders {
+            oddity,
+            all: all.to_vec(),
+            best: matches.best(all, EXACT_CHUNKS),
+        };
+        matches.exact = found.iter().filter(|it| it.1 != Oddity::Plain).map(holders).collect();
         matches
     }
 

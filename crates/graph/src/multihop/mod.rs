@@ -7,7 +7,7 @@ mod web;
 
 use std::hash::Hash;
 
-pub use matches::{Cues, Matches};
+pub use matches::{Cues, Matches, Oddity};
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 pub use spread::Facts;
@@ -30,6 +30,7 @@ pub struct Leads {
 /// The chunks that have a term.
 #[derive(Clone, Debug)]
 pub(crate) struct Holders {
+    pub(crate) oddity: Oddity,
     /// In row order.
     pub(crate) all: Vec<ChunkId>,
     pub(crate) best: Vec<ChunkId>,

@@ -86,7 +86,7 @@ impl Scope {
         let (term, opening) = (catalog.term_maker(), question.floor_char_boundary(MAX_CUE_BYTES));
         let words = question_terms(&question[..opening]).into_iter();
         let mut cues = Cues {
-            words: words.map(|(word, is_exact)| (term(&word, false), is_exact)).collect(),
+            words: words.map(|(word, oddity)| (term(&word, false), oddity)).collect(),
             entities: Vec::new(),
         };
         for name in &keywords.low_level {
