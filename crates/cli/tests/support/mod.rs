@@ -85,7 +85,10 @@ impl Site {
     #[track_caller]
     pub fn ok(&self, arguments: &[&str]) -> String {
         let ended = self.run(arguments);
-        assert_eq!((ended.code, &*ended.err), (Some(0), ""), "{arguments:?}");
+        // Under load SeaweedFS answers 500 now and then, as S3 may, and waiting that out is right.
+        let is_passing = |line: &&str| line.starts_with("Waiting for the store (s3://");
+        let warnings = Vec::from_iter(ended.err.lines().filter(|line| !is_passing(line)));
+        assert_eq!((ended.code, warnings), (Some(0), vec![]), "{arguments:?}");
         ended.out
     }
 
