@@ -7,7 +7,7 @@ use serde::Serialize;
 use veilrag_graph::Table;
 use veilrag_models::Reranker;
 
-use crate::{Error, FoundChunk, GoldQuery, Mode, Query, Vault};
+use crate::{Error, FoundChunk, GoldQuery, Mode, Query, Unranked, Vault};
 
 /// One way of asking, over all the questions.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -40,7 +40,7 @@ struct Remembering(Arc<dyn Reranker>, Mutex<FxHashMap<String, f32>>);
 
 impl Vault {
     /// Asks each of `questions` as `like` is asked, in each of `modes`. If `like` is reranked, each
-    /// mode has a row without that too. It holds all the vault's vectors in memory.
+    /// mode has a row without that too. It holds all the vault's vectors in memory, and all that it finds.
     pub fn evaluate(
         &mut self,
         questions: &[GoldQuery],
@@ -65,23 +65,31 @@ impl Vault {
         let (vectors, share) = (self.exact_vectors()?, 1.0 / questions.len() as f64);
         let count = like.limits.unwrap_or(self.settings().limits).chunk_top_k as usize;
 
+        // The store could time any reranking between queries, so that waits for the last of them.
+        let mut fetched = Vec::new();
+        for (done, question) in (1..).zip(questions) {
+            for row in &rows {
+                let query = Query { mode: row.mode, rerank: row.reranked, ..asked(question) };
+                let [private, exact] = [None, Some(&vectors)]
+                    .map(|vectors| self.retrieve_from(&query, vectors).map(Unranked::chunks_only));
+                fetched.push([private?, exact?]);
+            }
+            self.options.advance("asking", done, questions.len() as u64)?;
+        }
+        let mut fetched = fetched.into_iter();
         for (done, question) in (1..).zip(questions) {
             let reranker = reranker.clone().map(|it| Remembering(it, Mutex::default()));
-            for row in &mut rows {
-                let query = Query { mode: row.mode, rerank: row.reranked, ..asked(question) };
-                let [private, exact] = [None, Some(&vectors)].map(|vectors| {
-                    let fetched = self.retrieve_from(&query, vectors)?;
-                    match &reranker {
-                        Some(reranker) => fetched.finish_with(reranker),
-                        None => fetched.finish(),
-                    }
+            for (row, pair) in rows.iter_mut().zip(&mut fetched) {
+                let [private, exact] = pair.map(|fetched| match &reranker {
+                    Some(reranker) => fetched.finish_with(reranker),
+                    None => fetched.finish(),
                 });
                 let (private, exact) = (private?.found.chunks, exact?.found.chunks);
                 row.private.add(Scores::of(&private, &question.gold, count), share);
                 row.exact.add(Scores::of(&exact, &question.gold, count), share);
                 row.overlap += share * overlap(&private, &exact);
             }
-            self.options.advance("evaluating", done, questions.len() as u64)?;
+            self.options.advance("scoring", done, questions.len() as u64)?;
         }
         Ok(rows)
     }

@@ -16,8 +16,6 @@ use crate::search::SHOWN_MENTIONS;
 const RESERVED_BYTES: u64 = 192;
 /// The cited chunks whose vectors a query that walks may fetch, for each entity that it may keep.
 const CITED_PER_ENTITY: u32 = 5;
-/// Propagation follows a walk, which gives it its seeds. This is time for it at its caps.
-const SPREAD_MICROS: u32 = 1500;
 
 /// The size of each walk, in a vault with room for `capacity` vectors.
 pub(crate) fn budgets(limits: &Limits, capacity: u32) -> ByTable<Budget> {
@@ -64,10 +62,7 @@ impl Catalog {
         let think: u32 = TABLES.iter().map(think).sum();
         let mut rounds = vec![round(batch as u32, think); budgets[Table::Chunks].rounds];
         let ranking = shape.rounds.last().map_or(0, |text| text.think_micros);
-        rounds.push(round(
-            CITED_PER_ENTITY * limits.most_entities(),
-            think + 2 * ranking + SPREAD_MICROS,
-        ));
+        rounds.push(round(CITED_PER_ENTITY * limits.most_entities(), think + 2 * ranking));
         rounds
     }
 
@@ -115,13 +110,14 @@ impl Catalog {
         worst.max(limits.most_entities() + limits.most_relations() / 3 + 4 * limits.most_chunks())
     }
 
-    /// Time for the most ranking that a query can need between its rounds: the edges of the
-    /// greatest hubs, and the sources of the most cited records.
+    /// Time for the most ranking that a query can need between its rounds: propagation at its caps,
+    /// the edges of the greatest hubs, and the sources of the most cited records.
     fn think_micros(&self) -> u32 {
         const NANOS_PER_RESULT: usize = 300;
         const NANOS_PER_EDGE: usize = 30;
         const NANOS_PER_SOURCE: usize = 15;
         const LEAST_GRAPH_NANOS: usize = 150_000;
+        const SPREAD_NANOS: usize = 1_200_000;
 
         let limits = &self.settings.limits;
         let cited = |table| self.links[table].iter().map(|links| Tiers::of(links).cited());
@@ -130,7 +126,7 @@ impl Catalog {
             + sum_of_largest(cited(Table::Relations), limits.most_relations());
         let results = (limits.most_entities() + limits.most_relations()) as usize;
         let graph = (edges * NANOS_PER_EDGE + sources * NANOS_PER_SOURCE).max(LEAST_GRAPH_NANOS);
-        ((graph + results * NANOS_PER_RESULT) / 1000) as u32
+        ((SPREAD_NANOS + graph + results * NANOS_PER_RESULT) / 1000) as u32
     }
 }
 

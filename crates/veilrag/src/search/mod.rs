@@ -73,11 +73,11 @@ pub struct Answer {
 pub struct Timings {
     /// Checking the query, finding its keywords and embedding them.
     pub embed: Duration,
-    /// Scanning the three indexes, or descending their upper layers, and propagating.
+    /// Scanning the three indexes, or descending their upper layers.
     pub scan: Duration,
     /// The rounds that fetch exact vectors, after any wait for the last eviction.
     pub search: Duration,
-    /// Expanding, ranking and truncating, with any rounds that those need.
+    /// Propagating, expanding, ranking and truncating, with any rounds that those need.
     pub select: Duration,
     /// The rest of the fixed gap before the last round, and fetching the text.
     pub text: Duration,

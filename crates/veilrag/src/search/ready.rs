@@ -31,8 +31,9 @@ pub(super) struct Ready {
     /// Of its vectors, which a snapshot's padding follows from.
     pub(super) digest: [u8; 32],
     pub(super) search: Box<dyn Search>,
-    matches: Matches,
-    leads: Option<Leads>,
+    question: String,
+    /// A snapshot has no links to follow.
+    spreads: bool,
     pub(super) reranking: Option<Reranking>,
     pub(super) timings: Timings,
     pub(super) ready_at: Instant,
@@ -84,29 +85,22 @@ impl Vault {
                 Box::new(Walks::new(graphs, probes, mask, (&budgets, limits)))
             }
         };
-        let matches = scope.matches(catalog, question, &keywords);
-        let (timings, ready_at) = (Timings { embed, ..Timings::default() }, started);
-        let mut ready = Ready {
+        let (question, spreads) = (question.to_owned(), !self.is_snapshot());
+        let ready_at = Instant::now();
+        let scan = (ready_at - started).saturating_sub(embed);
+        let timings = Timings { embed, scan, ..Timings::default() };
+        Ok(Ready {
             request,
             scope,
             keywords,
             digest,
             search,
-            matches,
-            leads: None,
+            question,
+            spreads,
             reranking,
             timings,
             ready_at,
-        };
-        // A snapshot has no links to follow, and a walk has no seeds until its rounds are over.
-        ready.leads = match (self.is_snapshot(), &catalog.indexes) {
-            (true, _) => Some(ready.matches.leads()),
-            (_, Indexes::Scan(_)) => Some(ready.spread(catalog, &ready.search.hits())),
-            (_, Indexes::Compass(_)) => None,
-        };
-        ready.ready_at = Instant::now();
-        ready.timings.scan = (ready.ready_at - started).saturating_sub(embed);
-        Ok(ready)
+        })
     }
 }
 
@@ -115,19 +109,23 @@ impl Ready {
         CatalogSource { catalog, visible: &self.scope.visible }
     }
 
-    /// All that it has found, once its search has ended.
-    pub(super) fn hits(&mut self, catalog: &Catalog) -> Hits {
+    /// All that it has found, once its search has ended. How long words and links take depends on
+    /// the question, so they wait until now, when a fixed gap hides that.
+    pub(super) fn hits(&self, catalog: &Catalog) -> Hits {
         let hits = self.search.hits();
-        Hits { leads: self.leads.take().unwrap_or_else(|| self.spread(catalog, &hits)), ..hits }
+        let matches = self.scope.matches(catalog, &self.question, &self.keywords);
+        let leads =
+            if self.spreads { self.spread(catalog, &matches, &hits) } else { matches.leads() };
+        Hits { leads, ..hits }
     }
 
-    fn spread(&self, catalog: &Catalog, hits: &Hits) -> Leads {
+    fn spread(&self, catalog: &Catalog, matches: &Matches, hits: &Hits) -> Leads {
         let near = Vec::from_iter(hits.chunks.iter().map(|&(chunk, _)| chunk));
         let facts = |chunk| Facts {
             cosine: self.search.estimate(catalog, chunk).unwrap_or(0.0),
             terms: &catalog.chunk(chunk).terms,
             document: catalog.chunk(chunk).document.unwrap_or_default(),
         };
-        self.matches.spread(&self.scope.web, &near, facts, self.request.limits.chunk_top_k as usize)
+        matches.spread(&self.scope.web, &near, facts, self.request.limits.chunk_top_k as usize)
     }
 }

@@ -72,6 +72,11 @@ impl Unranked {
         self.finish_with(&*reranker)
     }
 
+    pub(crate) fn chunks_only(mut self) -> Self {
+        (self.answer.found.entities, self.answer.found.relations) = Default::default();
+        self
+    }
+
     pub(crate) fn finish_with(self, reranker: &dyn Reranker) -> Result<Answer, Error> {
         let (Self { mut answer, reranking }, started) = (self, Instant::now());
         let Some(Reranking { question, count, .. }) = reranking else { return Ok(answer) };

@@ -119,11 +119,11 @@ fn fetch(
     }
     let searched_at = Instant::now();
 
-    let outline = |it: &mut Ready| {
+    let outline = |it: &Ready| {
         let hits = it.hits(catalog);
         rounds.outline(it.source(catalog), hits, &it.request)
     };
-    let outlines: Vec<_> = queries.iter_mut().map(outline).collect::<Result<_, _>>()?;
+    let outlines: Vec<_> = queries.iter().map(outline).collect::<Result<_, _>>()?;
     if let Some(round) = cited {
         let pairs = queries.iter_mut().zip(&outlines);
         let wanted = pairs.flat_map(|(it, own)| it.search.cited_blocks(catalog, own, round.blocks));
