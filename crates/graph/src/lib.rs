@@ -33,5 +33,5 @@ pub use result::{
 };
 pub use retrieve::{Outline, outline};
 pub use source::{ChunkName, Edge, Edges, Hits, Rows, Source, Sources, Table, Texts};
-pub use text::{ChunkText, RecordText, Subject};
+pub use text::{ChunkText, RecordText, Subject, is_citable};
 pub use tokens::{Cost, Counter, count_tokens};

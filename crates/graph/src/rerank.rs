@@ -1,6 +1,6 @@
 //! Chooses from a pool of chunks by a reranker's scores.
 
-use crate::multihop::documents_first;
+use crate::multihop::{documents_first, exact_places};
 use crate::tokens::fit;
 use crate::{ChunkText, Counter, FoundChunk, Mode, Retrieved, Step};
 
@@ -33,7 +33,7 @@ impl Retrieved {
             held |= terms(at);
             is_needed
         });
-        order.truncate(count.div_ceil(4));
+        order.truncate(exact_places(count));
         chosen.truncate(count - order.len());
         chosen.extend(order);
         choose(&mut chosen);

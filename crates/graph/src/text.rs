@@ -112,7 +112,7 @@ impl ChunkText {
 }
 
 /// Whether chunks of the file at `path` get a reference.
-pub(crate) fn is_citable(path: &str) -> bool {
+pub fn is_citable(path: &str) -> bool {
     !path.is_empty() && path != UNKNOWN_PATH
 }
 

@@ -82,7 +82,12 @@ pub(crate) fn documents_first<T: Copy, D: Eq + Hash>(
     items.extend(marked.into_iter().map(|(it, _)| it));
 }
 
-/// The best chunk for each exact term that none of `chosen` has, up to a quarter of `places`.
+/// How many of a result's `places` exact terms may claim.
+pub(crate) fn exact_places(places: usize) -> usize {
+    places.div_ceil(4)
+}
+
+/// The best chunk for each exact term that none of `chosen` has, within their share of `places`.
 pub(crate) fn missed(exact: &[Holders], chosen: &[ChunkId], places: usize) -> Vec<ChunkId> {
     let mut missed = Vec::new();
     for holders in exact {
@@ -90,7 +95,7 @@ pub(crate) fn missed(exact: &[Holders], chosen: &[ChunkId], places: usize) -> Ve
             missed.extend(holders.best.first());
         }
     }
-    missed.truncate(places.div_ceil(4));
+    missed.truncate(exact_places(places));
     missed
 }
 

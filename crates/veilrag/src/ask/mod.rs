@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use citations::Citations;
 pub use prompt::conversation;
 use serde::{Deserialize, Serialize};
-use veilrag_graph::UNKNOWN_PATH;
+use veilrag_graph::is_citable;
 use veilrag_ingest::{is_follow_up, keywords};
 
 use crate::{Error, Llm, Message, Mode, Query, Scrubber, Step, Unranked, Vault};
@@ -161,11 +161,7 @@ impl Brief {
         let passages = (1..).zip(found.chunks).map(|(number, chunk)| Passage {
             number,
             cited: cited.contains(&number),
-            file: if ["", UNKNOWN_PATH].contains(&&*chunk.path) {
-                chunk.document.clone()
-            } else {
-                chunk.path
-            },
+            file: if is_citable(&chunk.path) { chunk.path } else { chunk.document.clone() },
             place: chunk.headings,
             document: chunk.document,
             text: chunk.content,

@@ -63,12 +63,17 @@ impl Scope {
             ties.extend(shown.map(|&link| (entity, link.chunk(), Link::role(link))));
         }
         let by_name = || {
-            let Some(whole) = &whole else {
-                let mut keyed = Vec::from_iter(rows.map(|row| (folded(catalog, row), row)));
-                keyed.sort_unstable();
-                return keyed.into_iter().map(|(_, row)| row).collect();
-            };
-            whole.by_name.iter().copied().filter(|&it| visible.shows(Table::Entities, it)).collect()
+            if let Some(whole) = &whole {
+                return whole
+                    .by_name
+                    .iter()
+                    .copied()
+                    .filter(|&it| shows(Table::Entities, it))
+                    .collect();
+            }
+            let mut all = Vec::from_iter(rows);
+            all.sort_by_cached_key(|&row| folded(catalog, row));
+            all
         };
         let within = whole.as_ref().map(|whole| &whole.web);
         let (web, by_name) =
